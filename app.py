@@ -1,4 +1,4 @@
-"""The CDK app: `cdk deploy --all`. See docs/deploy.md."""
+"""The CDK app: `cdk deploy --all`. See docs/operations/deploy.md."""
 
 from aws_cdk import App
 

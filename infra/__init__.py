@@ -1,1 +1,1 @@
-"""The CDK stacks, and the packaging of what they run. docs/deploy.md is the guide."""
+"""The CDK stacks, and the packaging of what they run. docs/operations/deploy.md is the guide."""

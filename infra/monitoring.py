@@ -1,4 +1,4 @@
-"""The alarms and the dashboard. Each alarm's description names its entry in docs/runbook.md."""
+"""The alarms and the dashboard. Each alarm's description names its entry in docs/operations/runbook.md."""
 
 from aws_cdk import Aws, CfnOutput, Duration
 from aws_cdk import aws_cloudwatch as cloudwatch
@@ -126,7 +126,7 @@ class Monitoring(Construct):
             self,
             name,
             alarm_name=f"{self._config.name}-{name}",
-            alarm_description=f"See docs/runbook.md#{entry}",
+            alarm_description=f"See docs/operations/runbook.md#{entry}",
             threshold=threshold,
             evaluation_periods=periods,
             comparison_operator=compare.LESS_THAN_THRESHOLD if below else compare.GREATER_THAN_OR_EQUAL_TO_THRESHOLD,

@@ -12,7 +12,7 @@ from precedent.edits.npi import is_npi
 from precedent.service.demo import make_demo
 
 ROOT = Path(__file__).resolve().parents[1]
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").glob("*.md"))]
+PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md")), ROOT / "CHANGELOG.md", ROOT / "events/README.md"]
 
 
 @pytest.fixture(scope="module")
@@ -43,7 +43,7 @@ def test_the_demo_shows_true_findings_rejections_a_learned_rule_and_hold_and_rel
 
 def test_the_library_example_runs_in_the_demos_folder(demo, monkeypatch, capsys):
     monkeypatch.chdir(demo.latest.parents[1])
-    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs" / "library.md").read_text(), re.S)[1], {})
+    exec(re.search(r"```python\n(.*?)```", (ROOT / "docs/reference/api.md").read_text(), re.S)[1], {})
     assert "Difference(field=" in capsys.readouterr().out
 
 

@@ -87,7 +87,7 @@ def test_the_environment_chooses_which_models_are_outside(aws_stores):
 
 
 def test_the_manual_shows_what_is_sent_and_what_is_taken():
-    manual = (Path(__file__).parents[2] / "docs" / "endpoints.md").read_text()
+    manual = (Path(__file__).parents[2] / "docs/reference/aws-stores.md").read_text()
     request, answer = map(json.loads, re.findall(r"```json\n(.*?)```", manual, re.DOTALL)[:2])
     sent = []
     scores = endpoint(lambda body, _: sent.append(body) or answer).scores([claim()])

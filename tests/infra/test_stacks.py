@@ -198,7 +198,7 @@ def test_settings_fit_in_lambdas_four_kilobytes_and_the_job_in_sagemakers_limits
 
 
 def test_each_alarm_has_its_entry_in_the_runbook_and_each_entry_an_alarm(stacks):
-    entries = set(re.findall(r"^### (.+)$", (wheels.ROOT / "docs/runbook.md").read_text(), re.M))
+    entries = set(re.findall(r"^### (.+)$", (wheels.ROOT / "docs/operations/runbook.md").read_text(), re.M))
     assert {x["AlarmDescription"].partition("#")[2] for x in stacks.all("CloudWatch::Alarm").values()} == entries
 
 

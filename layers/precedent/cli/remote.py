@@ -34,11 +34,11 @@ if TYPE_CHECKING:
     from precedent.cloud.deployment import Deployment
 
 LONG = ("train", "score", "evaluate", "costs train", "providers scan", "reference add", "doctor")  # SageMaker jobs
-_TABLES = " Its tables have point-in-time recovery: see Restoring the tables, in docs/runbook.md."
+_TABLES = " Its tables have point-in-time recovery: see Restoring the tables, in docs/operations/runbook.md."
 LOCAL_ONLY = {  # and what to do instead
     "watch": " Put the files in its inbox.",
     "serve": " It serves the API and the pages itself, at its Url output.",
-    "token": " It takes only Cognito's tokens: see docs/api.md.",
+    "token": " It takes only Cognito's tokens: see docs/reference/api.md.",
     "backup": _TABLES,
     "restore": _TABLES,
 }

@@ -69,13 +69,18 @@ class SmokeTest:
         self._send(names.SUBMITTED, self._claim)
         _wait(lambda: self._trace().decided, f"No decision was stored. {_DEAD_LETTERS.format('scorer')}")
         if missing := set(self._trace().degraded) - {"model"}:  # which is being rebuilt after an upgrade
-            raise PrecedentError(f"It was decided without {', '.join(sorted(missing))}. See docs/runbook.md#degraded.")
+            raise PrecedentError(
+                f"It was decided without {', '.join(sorted(missing))}. See docs/operations/runbook.md#degraded."
+            )
 
     def _adjudicate(self) -> None:
         paid = {"line_status": "paid", "adjudicated_date": date.today() - timedelta(1), "paid_amount": 100}
         self._send(names.ADJUDICATED, self._claim | {"lines": [self._claim["lines"][0] | paid]})
         _wait(lambda: self._trace().resolved, f"The outcome was not stored. {_DEAD_LETTERS.format('learner')}")
-        _wait(lambda: self._trace().indexed is not False, "A search does not find it. See docs/runbook.md#the-index.")
+        _wait(
+            lambda: self._trace().indexed is not False,
+            "A search does not find it. See docs/operations/runbook.md#the-index.",
+        )
 
     def _read_logs(self) -> None:
         for function, metric in (("scorer", "Scored"), ("learner", "Outcomes")):
@@ -113,7 +118,7 @@ class SmokeTest:
     def _trace(self) -> Trace:
         answer = self._stack.ask_admin({"trace": self.org})
         if cause := answer.get("postponed"):
-            raise PrecedentError(f"{cause} See docs/runbook.md#the-index.")
+            raise PrecedentError(f"{cause} See docs/operations/runbook.md#the-index.")
         return msgspec.convert(answer, Trace)
 
     def _logged(self, group: str, word: str) -> bool:

@@ -31,7 +31,7 @@ _NOT_EVALUATED = {
 
 
 class Check(Struct, omit_defaults=True):
-    """One rule's evidence. docs/providers.md says what `value`, `count` and `base` are for each."""
+    """One rule's evidence. docs/reference/providers.md says what `value`, `count` and `base` are for each."""
 
     rule: str
     fired: bool

@@ -1,4 +1,4 @@
-"""How large an input may be. Each limit is far above real use; docs/formats.md lists them."""
+"""How large an input may be. Each limit is far above real use; docs/reference/formats.md lists them."""
 
 from precedent.claims.problems import PrecedentError
 

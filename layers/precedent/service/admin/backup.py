@@ -17,7 +17,7 @@ from precedent.stores.local.checkup import structure_of
 from precedent.stores.local.tombstones import TombstoneFile
 
 ON_A_STACK = (
-    "A stack is not backed up to a file. Its tables have point-in-time recovery: see docs/runbook.md, "
+    "A stack is not backed up to a file. Its tables have point-in-time recovery: see docs/operations/runbook.md, "
     "under Restoring the tables."
 )
 

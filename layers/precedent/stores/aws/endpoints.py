@@ -1,4 +1,4 @@
-"""Outside models behind SageMaker endpoints. docs/endpoints.md gives their JSON."""
+"""Outside models behind SageMaker endpoints. docs/reference/aws-stores.md gives their JSON."""
 
 import logging
 from collections.abc import Callable, Iterator, Sequence

@@ -93,7 +93,7 @@ SEARCH_VERSION = "2.19"  # the version that the tests run
 SEARCH_READS = ("es:ESHttpPost",)  # on /_msearch only
 SEARCH_WRITES = ("es:ESHttpGet", "es:ESHttpPost", "es:ESHttpPut", "es:ESHttpDelete")
 
-# Optional: the names of SageMaker endpoints. See docs/endpoints.md.
+# Optional: the names of SageMaker endpoints. See docs/reference/aws-stores.md.
 PRIMARY_ENDPOINT = "PRECEDENT_PRIMARY_ENDPOINT"
 EMBEDDING_ENDPOINT = "PRECEDENT_EMBEDDING_ENDPOINT"
 INVOKE = ("sagemaker:InvokeEndpoint",)

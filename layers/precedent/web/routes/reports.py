@@ -42,7 +42,7 @@ class Behind(Struct, kw_only=True):
 
 def _report_route(name: str) -> Callable[..., Response]:
     def route(visit: Visit, asked: Filters, org: str = "", by: By | None = None, format: Format = None) -> Response:
-        """Figures for a period, by payer, practice, provider or code. docs/reports.md defines each."""
+        """Figures for a period, by payer, practice, provider or code. docs/guides/close-the-month.md defines each."""
         report = report_for(visit, name, asked, org, by)
         return export_report(report, format) if format else answer(report)
 
