@@ -3,12 +3,14 @@ import os
 import zipfile
 from datetime import date, timedelta
 from itertools import count
+from types import SimpleNamespace
 
 import pytest
 from msgspec.structs import replace
 
 from precedent.claims.claim import Outcome
 from precedent.service.folder import arrivals, upkeep
+from precedent.service.release import splitting
 from precedent.service.stores import open_stores
 from tests.release.batches import BAD_NPI, batch, claim, claims_in, command, numbers_in
 from tests.x12_writer import as_835
@@ -81,6 +83,25 @@ def test_a_file_that_is_still_growing_is_left_alone(folder):
     (folder / "history").mkdir()
     (folder / "a.csv").write_text("claim_id,procedure_code\n")
     assert arrivals.Arrivals(folder, 60).whole() == [] and arrivals.Arrivals(folder, 0).whole() == [folder / "a.csv"]
+
+
+def test_a_file_that_ends_with_its_trailer_waits_less(folder, monkeypatch):
+    (folder / "history").mkdir()
+    (folder / "a.837").write_bytes(batch(claim("A")))
+    (folder / "a.csv").write_text("claim_id,procedure_code\n")
+    seen, clock = arrivals.Arrivals(folder, 2), iter((0, 0.6, 2))
+    monkeypatch.setattr(arrivals, "time", SimpleNamespace(monotonic=clock.__next__))
+    assert [[path.name for path in seen.whole()] for _ in range(3)] == [[], ["a.837"], ["a.837", "a.csv"]]
+
+
+def test_an_interchange_that_is_added_while_the_file_is_handled_is_not_lost(folder, monkeypatch):
+    write = splitting.write
+    with (folder / "today.837").open("wb", buffering=0) as file, monkeypatch.context() as patched:
+        file.write(batch(claim("A")))
+        patched.setattr(splitting, "write", lambda *a, **k: file.write(batch(claim("B"))) and write(*a, **k))
+        watch(folder)
+    watch(folder)
+    assert (numbers(folder, "release"), numbers(folder, "hold")) == (["A", "B"], ["A"])
 
 
 def test_a_claim_is_not_released_again_from_the_same_file_or_another(folder):

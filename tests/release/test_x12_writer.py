@@ -36,7 +36,7 @@ def test_any_choice_of_claims_reads_back_as_those_claims(seed):
     chosen = [(text, each) for text, each in zip(texts_in(data), claims_in(data), strict=True) if chance.random() < 0.5]
     out = written([text for text, _ in chosen], iter(range(500, 999)).__next__ if seed % 2 else None)
     assert claims_in(out) == [each for _, each in chosen]
-    assert [text.segments for text in texts_in(out)] == [text.segments for text, _ in chosen]
+    assert [text.text for text in texts_in(out)] == [text.text for text, _ in chosen]
 
 
 @pytest.mark.parametrize("seed", range(6))
@@ -69,3 +69,11 @@ def test_a_transaction_with_no_envelope_is_given_one():
     data = batch(claim("A"), claim("B"))
     out = written(texts_in(data[data.index(b"ST*837") : data.index(b"GE*1")]))
     assert is_valid(out) and claims_in(out) == claims_in(data)
+
+
+@pytest.mark.parametrize("between", [b"~~", b"~ \t", b"~\r\n\r\n", b"~ ~\0"])
+def test_blanks_between_segments_move_no_claim(between):
+    data = batch(*(claim(f"A{number}") for number in range(40))).replace(b"\n", b"")  # several chunks long
+    texts = texts_in(data.replace(b"~", between))
+    assert [(x.position, x.text) for x in texts] == [(x.position, x.text) for x in texts_in(data)]
+    assert claims_in(written(texts)) == claims_in(data)

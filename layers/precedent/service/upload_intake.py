@@ -12,6 +12,7 @@ from pathlib import Path
 
 from msgspec import structs
 
+from precedent.claims.claim import Claim
 from precedent.claims.problems import PrecedentError, Rejection
 from precedent.claims.readers.files import read_stream
 from precedent.claims.readers.reading import Reading
@@ -195,16 +196,16 @@ def _release(
     upload.cleared = split.cleared
     if split.already_sent:
         _note(upload, [f"Held because they were sent before, and would be duplicates: {split.already_sent:,}."])
-    _record_release(stores, caller, upload)
+    _record_release(stores, caller, upload, split.sent)
 
 
-def _record_release(stores: Stores, caller: Caller, upload: Upload) -> None:
+def _record_release(stores: Stores, caller: Caller, upload: Upload, sent: list[Claim] | None = None) -> None:
     send, fix = (downloads.path_of(stores, upload.id, part) for part in ("send", "fix"))
     upload.to_send, upload.to_fix = downloads.claims_in(send), downloads.claims_in(fix)
     save(stores, caller, upload)
     record_action(stores, "release", caller.name, f"{upload.to_send} to send, {upload.to_fix} to fix")
     org = upload.provider_org_id or (caller.orgs[0] if len(caller.orgs) == 1 else "")
-    splitting.record_as_sent(stores, send, f"Released from {upload.name}", org, who=caller.name)
+    splitting.record_as_sent(stores, send, f"Released from {upload.name}", org, who=caller.name, claims=sent)
 
 
 def _add_tables(stores: Stores, caller: Caller, upload: Upload, path: Path) -> None:

@@ -19,6 +19,7 @@ from precedent.stores.patient_documents import PatientDocument
 from precedent.stores.worklist import ShortLine
 
 KIND = "work"
+REVIEWED = "reviewed"  # a document under the mark of each content that has had a review, to find reviews by
 Verdict = Literal["accept", "pass", "flag"]
 
 
@@ -89,6 +90,10 @@ def document_of(key: int, record: Record, work: Work) -> PatientDocument:
     )
 
 
+def reviewed_document(mark: int, *, org: str, patient_id: str) -> PatientDocument:
+    return PatientDocument(patient=mark, org=org, patient_id=patient_id, day=date.today(), body=b'{"format":1}')
+
+
 # Marks are stored, so how they are made must never change.
 _first_of_claim = attrgetter("patient_id", "provider_specialty", "plan_type", "region", "patient_age", "patient_sex")
 _first_of_line = attrgetter(
@@ -100,15 +105,18 @@ _BILLED, _BILLED_ON_LINES = (
 )
 
 
+def first_mark(claim: Claim) -> int:
+    return key_of(json.encode((_first_of_claim(claim), list(map(_first_of_line, claim.lines)))).decode())
+
+
 def content_marks(claim: Claim) -> tuple[int, int]:
     """Of the fields that release 0.2.0 had, and of all that is billed. Neither depends on the day that it is sent."""
 
     def filled(part: object, fields: Iterable[tuple[str, object]]) -> dict[str, object]:
         return {name: value for name, blank in fields if (value := getattr(part, name)) != blank}
 
-    first = _first_of_claim(claim), [_first_of_line(line) for line in claim.lines]
     whole = filled(claim, _BILLED), [filled(line, _BILLED_ON_LINES) for line in claim.lines]
-    return key_of(json.encode(first).decode()), key_of(json.encode(whole).decode())
+    return first_mark(claim), key_of(json.encode(whole).decode())
 
 
 def short_line_mark(key: int, line: ShortLine) -> int:

@@ -5,9 +5,9 @@ from collections.abc import Callable
 from datetime import datetime
 from typing import IO
 
-from precedent.claims.claim import Origin
+from precedent.claims.claim import NO_ORIGIN, Origin
 from precedent.claims.readers.x12.segments import Segment
-from precedent.claims.readers.x12.verbatim import ClaimText, Loop
+from precedent.claims.readers.x12.verbatim import ClaimText, Loop, segments_of
 
 _ISA_WIDTHS = (3, 2, 10, 2, 10, 2, 15, 2, 15, 6, 4, 1, 5, 9, 1, 1)
 
@@ -24,42 +24,39 @@ class X12Writer:
         self._last: ClaimText | None = None
         self._interchange: Segment = []
         self._group: Segment = []
-        self._transaction: Loop = []
-        self._parents: list[Segment] = []  # the HL segments that are open
+        self._header: Loop = []
+        self._origin = NO_ORIGIN
+        self._body: list[str] = []  # the text of the open transaction, after its header
+        self._parents: list[tuple[int, int]] = []  # each open level's number, and its HL04's place in the body
         self._groups = self._transactions = self._levels = 0
 
     def add(self, claim: ClaimText) -> Origin:
         """Returns the control numbers that it is written under."""
-        shared = self._shared_envelopes(claim)
-        self._close_to(shared)
-        levels = self._last.levels if self._last and shared == 3 else ()
+        depth = 0
+        if self._last and self._last.header is claim.header:
+            for mine, theirs in zip(claim.levels, self._last.levels):
+                depth += mine is theirs
+        else:
+            shared = self._shared_envelopes(claim)
+            self._close_to(shared)
+            self._last = claim
+            for start in (self._open_interchange, self._open_group, self._open_transaction)[shared:]:
+                start(claim)
         self._last = claim
-        for start in (self._open_interchange, self._open_group, self._open_transaction)[shared:]:
-            start(claim)
-        depth = sum(mine is theirs for mine, theirs in zip(claim.levels, levels))
         del self._parents[depth:]
-        for level in claim.levels[depth:]:
-            self._open_level(level)
-        self._transaction += claim.segments
-        return Origin(
-            sender_id=self._interchange[6].strip(),
-            interchange_number=self._interchange[13],
-            group_control_number=self._group[6].strip(),
-            transaction_number=self._transaction[0][2].strip(),
-            batch_id=_value(self._transaction[:2], "BHT", 3),
-        )
+        self._open_levels(claim, depth)
+        self._body.append(claim.text)
+        return self._origin
 
     def close(self) -> None:
         self._close_to(0)
         self._last = None
 
     def _shared_envelopes(self, claim: ClaimText) -> int:
-        """How many of the open interchange, group and transaction the claim belongs in."""
+        """How many of the open interchange and group the claim belongs in."""
         last = self._last
         if last is None or last.delimiters != claim.delimiters:
             return 0
-        if last.header is claim.header:
-            return 3
         if not (claim.interchange and last.interchange and claim.group and last.group):
             return 0
         if not self._next_number:
@@ -71,8 +68,10 @@ class X12Writer:
     def _close_to(self, shared: int) -> None:
         if self._last is None:
             return
-        if shared < 3:
-            self._write([*self._transaction, ["SE", str(len(self._transaction) + 1), self._transaction[0][2]]])
+        body, terminator = "".join(self._body), self._last.delimiters.terminator
+        self._write(self._header)
+        self._write_text(body[1:].replace(terminator[0], terminator) + terminator)
+        self._write([["SE", str(len(self._header) + body.count(terminator[0]) + 1), self._header[0][2]]])
         if shared < 2:
             self._write([["GE", str(self._transactions), self._group[6]]])
         if shared < 1:
@@ -108,24 +107,37 @@ class X12Writer:
 
     def _open_transaction(self, claim: ClaimText) -> None:
         self._transactions += 1
-        self._transaction, self._levels = [list(segment) for segment in claim.header], 0
-        if self._next_number or len(self._transaction[0]) < 3:
-            self._transaction[0][2:3] = [f"{self._transactions:04}"]
-        if self._next_number and _value(self._transaction[:2], "BHT", 3):
-            self._transaction[1][3] = f"{self._group[6]}{self._transactions:04}"
+        header = self._header = [list(segment) for segment in claim.header]
+        self._body, self._levels = [], 0
+        if self._next_number or len(header[0]) < 3:
+            header[0][2:3] = [f"{self._transactions:04}"]
+        if self._next_number and _value(header[:2], "BHT", 3):
+            header[1][3] = f"{self._group[6]}{self._transactions:04}"
+        self._origin = Origin(
+            sender_id=self._interchange[6].strip(),
+            interchange_number=self._interchange[13],
+            group_control_number=self._group[6].strip(),
+            transaction_number=header[0][2].strip(),
+            batch_id=_value(header[:2], "BHT", 3),
+        )
 
-    def _open_level(self, level: Loop) -> None:
-        self._levels += 1
-        parent = ""
-        if self._parents:
-            parent, self._parents[-1][4] = self._parents[-1][1], "1"
-        self._parents.append(["HL", str(self._levels), parent, _value(level, "HL", 3), "0"])
-        self._transaction += [self._parents[-1], *level[1:]]
+    def _open_levels(self, claim: ClaimText, depth: int) -> None:
+        element, end, body = claim.delimiters.element, claim.delimiters.terminator[0], self._body
+        for level in claim.levels[depth:]:
+            self._levels += 1
+            parent: int | str = ""
+            if self._parents:
+                parent, has_child = self._parents[-1]
+                body[has_child] = "1"
+            self._parents.append((self._levels, len(body) + 1))
+            body += f"{end}HL{element}{self._levels}{element}{parent}{element}{level.code}{element}", "0", level.text
 
     def _write(self, segments: Loop) -> None:
         assert self._last
         element, _, terminator = self._last.delimiters
-        text = terminator.join(map(element.join, segments)) + terminator
+        self._write_text(terminator.join(map(element.join, segments)) + terminator)
+
+    def _write_text(self, text: str) -> None:
         self._file.write(text.encode(errors="surrogateescape"))
 
 
@@ -144,4 +156,4 @@ def _interchange_for(claim: ClaimText) -> Segment:
 
 
 def _component_separator(claim: ClaimText) -> str:
-    return (re.findall(r"[^\w .-]", _value(claim.segments, "CLM", 5)) or [":"])[0]
+    return (re.findall(r"[^\w .-]", _value(segments_of(claim.text, claim.delimiters), "CLM", 5)) or [":"])[0]

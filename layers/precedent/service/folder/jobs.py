@@ -10,6 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
+from precedent.claims.claim import Claim
 from precedent.claims.readers.files import read_files
 from precedent.claims.readers.reading import Reading
 from precedent.claims.writers.whole import whole_or_nothing
@@ -35,7 +36,7 @@ from precedent.service.release.submitted import read_837s
 from precedent.stores.decisions import Decided
 from precedent.stores.interface import Stores
 
-_INPUT, _READY, _PROBLEMS, _REJECTED = "input", ".ready", "problems", "rejected"
+_INPUT, _READY, _PROBLEMS, _REJECTED, _SIZE = "input", ".ready", "problems", "rejected", "size"
 
 
 @dataclass
@@ -46,12 +47,15 @@ class Jobs:
     column_map: Mapping[str, str] = field(default_factory=dict)
     unlearned: bool = True  # the log may have outcomes that the model and the worklist have not followed
     problems: int = 0  # files that were set aside, or had claims rejected
+    _sent: list[Claim] | None = None  # by the job in hand, if it wrote its release file in this run
 
     def start(self, path: Path | None) -> Path:
         """With no file, it releases the cleared claims."""
         job = self.folder / WORKING / new_job_id()
         job.mkdir(mode=0o700)
         if path:
+            with whole_or_nothing(job / _SIZE) as file:
+                file.write(b"%d" % path.stat().st_size)
             move(path, job / (HISTORY if path.parent != self.folder else _INPUT) / path.name)
         return job
 
@@ -60,12 +64,14 @@ class Jobs:
 
     def finish(self, job: Path) -> list[str]:
         """Returns what it did, with no patient data."""
-        told = []
+        told, self._sent = [], None
         if job.suffix != _READY:
             if not (job / RELEASE).exists():
                 told = self._work(job)
             if (job / RELEASE).exists():
-                splitting.record_as_sent(self.stores, job / RELEASE, _output_name(job, ".837"), self.org)
+                splitting.record_as_sent(
+                    self.stores, job / RELEASE, _output_name(job, ".837"), self.org, claims=self._sent
+                )
         self._move_out(job)
         return told
 
@@ -106,6 +112,7 @@ class Jobs:
             told = _conclude(job, path, intake, told, usable=bool(claims))
             if claims:
                 split = splitting.write(self.stores, claims, self._outbox(job), job / HOLD, hold_if_sent=True)
+                self._sent = split.sent
                 told.append(split.summary(f"{RELEASE}/", f"{HOLD}/"))
         return told
 
@@ -131,6 +138,8 @@ class Jobs:
     def _was_handled(self, job: Path, path: Path) -> bool:
         with path.open("rb") as file:
             mark = self.folder / SEEN / hashlib.file_digest(file, "sha256").hexdigest()
+        if _has_grown(job, path):  # the digest is of more than was read
+            return False
         if not mark.exists():
             with whole_or_nothing(mark) as file:
                 file.write(job.name.encode())
@@ -152,7 +161,12 @@ class Jobs:
         ):
             if (job / name).exists() and (job / name).stat().st_size:
                 move(job / name, target)
-        if path:  # last, since the other names are made from its name
+        # Last, since the other names are made from its name.
+        if path and _has_grown(job, path):
+            # Its writer had only paused. It is handled again, and the claims that have been sent are then held.
+            inbox = self.folder / HISTORY if path.parent.name == HISTORY else self.folder
+            move(path, inbox / _output_name(job, "".join(path.suffixes)[-30:]))
+        elif path:
             move(path, place / _output_name(job, "".join(path.suffixes)[-30:]))
         shutil.rmtree(job)
 
@@ -160,6 +174,10 @@ class Jobs:
 def _input_of(job: Path) -> Path | None:
     found: Iterator[Path] = (path for name in (_INPUT, HISTORY) for path in (job / name).glob("*"))
     return next(found, None)
+
+
+def _has_grown(job: Path, path: Path) -> bool:
+    return (job / _SIZE).exists() and path.stat().st_size > int((job / _SIZE).read_bytes())
 
 
 def _output_name(job: Path, ending: str) -> str:

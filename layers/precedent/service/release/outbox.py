@@ -11,6 +11,7 @@ from typing import IO, Protocol
 
 from filelock import FileLock
 
+from precedent.claims.claim import Claim
 from precedent.claims.writers.whole import naming_a_full_disk, sync_folder
 from precedent.stores.decisions import Decided
 from precedent.stores.interface import Stores
@@ -19,6 +20,7 @@ from precedent.stores.interface import Stores
 @dataclass
 class Split:
     decided: list[Decided] = field(default_factory=list)
+    sent: list[Claim] = field(default_factory=list)  # all of the release file's, under its control numbers
     released: int = 0  # of the claims given
     cleared: int = 0  # held earlier, and released now
     held: int = 0

@@ -1,20 +1,26 @@
 """Write the release file and the hold file. Every claim is in exactly one of them."""
 
 import hashlib
+import io
 import os
-from collections.abc import Callable, Collection, Iterable, Sequence
+import secrets
+from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import nullcontext
 from datetime import date
 from functools import partial
 from pathlib import Path
 
+from msgspec.structs import replace
+
+from precedent.claims.claim import Claim
 from precedent.claims.problems import PrecedentError
 from precedent.claims.readers.files import read_stream
-from precedent.claims.readers.reading import Reading
+from precedent.claims.readers.reading import Arrival, Reading
+from precedent.claims.readers.x12 import read_x12
 from precedent.claims.record import Record
 from precedent.claims.writers.whole import whole_or_nothing
 from precedent.claims.writers.x12 import X12Writer
-from precedent.service.intake import Intake, batches, file_batch
+from precedent.service.intake import BATCH, Intake, batches, file_batch
 from precedent.service.receipts import given_by
 from precedent.service.release import held
 from precedent.service.release.outbox import FolderOutbox, Outbox, Split
@@ -48,7 +54,7 @@ def release_files(
     if not dry_run:
         if split.cleared:
             stores.documents.put("release", _digest(release), b"cleared")
-        record_as_sent(stores, release, release.name, org)
+        record_as_sent(stores, release, release.name, org, claims=split.sent)
     return split
 
 
@@ -92,17 +98,20 @@ def write(
     with outbox.one_at_a_time(), outbox.drafting() as (draft, file):
         held.recover(stores, outbox)
         holds = [] if dry_run else held.holds(stores)
-        stored = {x.key: x for x in stores.log.get({x.record.key for x in split.decided} | {x.key for x in holds})}
+        given, sending = {each.record.key for each in split.decided}, to_send(stores, split.decided)
+        looked_up = (given if hold_if_sent else given - sending) | {each.key for each in holds}
+        stored = {record.key: record for record in stores.log.get(looked_up)}
         gone = {key for key, record in stored.items() if is_out(record)}
-        sending = to_send(stores, split.decided) - (gone if hold_if_sent else set())
+        if hold_if_sent:
+            sending -= gone
         numbers = partial(_next_number, stores)
         waiting = []
         with whole_or_nothing(hold) if hold else nullcontext(file) as hold_file:
             released, kept_back = X12Writer(file), X12Writer(hold_file, numbers)
             for claim in claims:
                 record = claim.decided.record if claim.decided else None
-                if claim.void or (record and record.key in sending):
-                    released.add(claim.text)
+                if claim.claim and (not record or record.key in sending):
+                    split.sent.append(replace(claim.claim, origin=released.add(claim.text)))
                     split.released += 1
                     continue
                 kept_back.add(claim.text)
@@ -115,14 +124,17 @@ def write(
             kept_back.close()
         if not dry_run:
             held.hold(stores, waiting)
-        given = {each.record.key for each in split.decided}
         cleared, ended = _cleared_and_ended(stores, [each for each in holds if each.key not in given], stored)
         cleared = [x for x in cleared if orgs is None or stored[x.key].claim.provider_org_id in orgs]
-        writer = X12Writer(file, numbers)
+        writer = X12Writer(late := io.BytesIO(), numbers)
         for text in held.texts_of(stores, cleared).values():
             writer.add(text)
             split.cleared += 1
         writer.close()
+        if split.cleared:
+            file.write(late.getvalue())
+            late.seek(0)
+            split.sent += [claim for reading in read_x12(late, "") for claim in reading.claims]
         file.flush()
         os.fsync(file.fileno())
         ended += [each for each in holds if each.key in sending]
@@ -144,16 +156,28 @@ def cleared_claims(stores: Stores, orgs: Collection[str] | None = None) -> list[
     return [stored[each.key] for each in _cleared_and_ended(stores, holds, stored)[0]]
 
 
-def record_as_sent(stores: Stores, release: Path, name: str, org: str = "", who: str = "") -> None:
-    """Under the control numbers that they went with, so that a batch's rejection finds them. Safe to repeat."""
+def record_as_sent(
+    stores: Stores, release: Path, name: str, org: str = "", who: str = "", claims: list[Claim] | None = None
+) -> None:
+    """Under the control numbers that they went with, so that a batch's rejection finds them. Safe to repeat.
+
+    Give the file's `claims` if they are at hand. They are not after a release that was cut off.
+    """
     if not release.stat().st_size:
         return
     with release.open("rb") as file:
-        readings = read_stream(file, name)
+        readings = read_stream(file, name) if claims is None else _as_read(claims, name)
         for batch in batches(given_by(readings, who, release.name) if who else readings, Intake()):
             if any(claim.submitted_date and claim.submitted_date > date.today() for claim in batch.claims):
                 file_batch(stores, batch, Intake(), "score", org)  # history refuses a date in the future
             file_batch(stores, batch, Intake(), "history", org)
+
+
+def _as_read(claims: list[Claim], name: str) -> Iterator[Reading]:
+    arrival = Arrival(receipt=secrets.randbits(63) or 1)
+    for start in range(0, len(claims), BATCH):
+        some = claims[start : start + BATCH]
+        yield Reading(name, some, list(range(start + 1, start + len(some) + 1)), unit="claim", arrival=arrival)
 
 
 def _cleared_and_ended(

@@ -10,9 +10,10 @@ from operator import attrgetter
 from pathlib import Path
 from typing import IO
 
+from msgspec import Struct
 from msgspec.structs import replace
 
-from precedent.claims.claim import NO_ORIGIN
+from precedent.claims.claim import NO_ORIGIN, Claim
 from precedent.claims.problems import Rejection
 from precedent.claims.readers.files import read_files
 from precedent.claims.readers.reading import Reading
@@ -22,11 +23,10 @@ from precedent.ledger.facts import ANSWERS
 from precedent.stores.decisions import Decided
 
 
-@dataclass(frozen=True, kw_only=True)
-class SubmittedClaim:
+class SubmittedClaim(Struct, frozen=True, kw_only=True, gc=False):
     text: ClaimText
-    decided: Decided | None  # None for a void, and for a claim that could not be read or stored
-    void: bool
+    claim: Claim | None = None  # None if it could not be read or stored
+    decided: Decided | None = None  # None for that, and for a void
 
 
 @dataclass
@@ -38,19 +38,18 @@ class Submitted:
     def claims(self, decided: Sequence[Decided], rejections: Iterable[Rejection]) -> Iterator[SubmittedClaim]:
         """Every claim of every file, in order. `decided` and `rejections` are what scoring made of the readings."""
         rejected = {(each.file, each.place) for each in rejections}
-        taken = [
-            (reading.file, position, claim.kind == "void")
-            for reading in self.readings
-            for position, claim in zip(reading.positions, reading.claims)
-            if (reading.file, f"{reading.unit} {position}") not in rejected
-        ]
-        voids = {(name, position) for name, position, void in taken if void}
-        decisions = dict(zip(((name, position) for name, position, void in taken if not void), decided, strict=True))
+        taken: dict[str, dict[int, tuple[Claim, Decided | None]]] = {name: {} for name in self.copies}
+        decisions = iter(decided)
+        for reading in self.readings:
+            for position, claim in zip(reading.positions, reading.claims):
+                if not (rejected and (reading.file, f"{reading.unit} {position}") in rejected):
+                    taken[reading.file][position] = claim, None if claim.kind == "void" else next(decisions)
+        assert next(decisions, None) is None
         for name, copy in self.copies.items():
             copy.seek(0)
             for text in claim_texts(copy):
-                place = name, text.position
-                yield SubmittedClaim(text=text, decided=decisions.get(place), void=place in voids)
+                given, decision = taken[name].get(text.position, (None, None))
+                yield SubmittedClaim(text=text, claim=given, decided=decision)
 
 
 @contextmanager

@@ -24,6 +24,7 @@ from precedent.service.worklist.work import (
     Worked,
     change_work,
     episodes_by_record,
+    index_review,
     read_work,
     standing_review,
     version_of,
@@ -117,6 +118,7 @@ def review(stores: Stores, record: Record, verdict: str, who: str, note: str, ve
             review=Review(verdict=cast(Verdict, verdict), note=event.note, by=event.actor, at=event.at, seen=seen),
         )
 
+    index_review(stores, record.claim)
     change_work(stores, case.episode, change)
     stores.audit.append([event])
     relist(stores, case.episode.patients)  # a claim that is held joins the list, whatever its score

@@ -15,9 +15,11 @@ from precedent.ledger.resolutions import MOVES_TO, Resolution, resolved
 from precedent.ledger.state import LedgerState
 from precedent.service.privacy.audit import now
 from precedent.stores.interface import Stores
+from precedent.stores.migrations.steps import pending
 from precedent.stores.patient_documents import PatientDocument
 from precedent.stores.work import (
     KIND,
+    REVIEWED,
     Note,
     Review,
     Seen,
@@ -25,6 +27,8 @@ from precedent.stores.work import (
     Work,
     content_marks,
     document_of,
+    first_mark,
+    reviewed_document,
     whatever_else,
     work_in,
 )
@@ -104,6 +108,8 @@ def standing_review(work: Work, marks: tuple[int, ...], payer_id: str, ledger_st
 
 def standing_reviews(stores: Stores, records: Sequence[Record]) -> dict[int, Review]:
     """By record key, for those whose present content has one. Its verdict is "pass" to send, or "flag" to hold."""
+    if not (records := _may_be_reviewed(stores, records)):
+        return {}
     episodes, ledger_state = episodes_by_record(stores, records), stores.log.ledger_state()
     works = read_work(stores, [episodes[x.key].keys if x.key in episodes else (x.key,) for x in records])
     return {
@@ -112,6 +118,21 @@ def standing_reviews(stores: Stores, records: Sequence[Record]) -> dict[int, Rev
         if work.review
         and (review := standing_review(work, content_marks(record.claim), record.claim.payer_id, ledger_state))
     }
+
+
+def index_review(stores: Stores, claim: Claim) -> None:
+    """Call it before storing a review of this content."""
+    document = reviewed_document(first_mark(claim), org=claim.provider_org_id, patient_id=claim.patient_id)
+    stores.patient_documents.put(REVIEWED, [document])
+
+
+def _may_be_reviewed(stores: Stores, records: Sequence[Record]) -> Sequence[Record]:
+    """Few claims have a review, and finding a claim's episode is slow. Forgetting sweeps what names no patient."""
+    if pending(stores):
+        return records
+    marks = [first_mark(record.claim) for record in records]
+    reviewed = stores.patient_documents.get(REVIEWED, marks)
+    return [x for x, mark in zip(records, marks) if mark in reviewed or x.patient == x.identity]
 
 
 def worked_episodes(

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from precedent.stores.encoding import NewerFormat
 from precedent.stores.interface import Stores
 from precedent.stores.migrations.relearning import find_doubtful_labels
-from precedent.stores.migrations.work import drop_unchosen_limits, move_work
+from precedent.stores.migrations.work import drop_unchosen_limits, index_reviews, move_work
 
 
 def _rework_the_log(stores: Stores) -> None:
@@ -18,7 +18,13 @@ def _rework_the_log(stores: Stores) -> None:
 
 # Step 1 is first. Add a step only at the end. A kill may cut one off, so each must be safe to repeat. On AWS, events
 # are handled while it runs.
-STEPS: list[Callable[[Stores], None]] = [_rework_the_log, move_work, drop_unchosen_limits, find_doubtful_labels]
+STEPS: list[Callable[[Stores], None]] = [
+    _rework_the_log,
+    move_work,
+    drop_unchosen_limits,
+    find_doubtful_labels,
+    index_reviews,
+]
 
 _DONE = ("migrations", "done")
 

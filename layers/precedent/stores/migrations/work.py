@@ -14,6 +14,7 @@ from precedent.stores.audit import ACCEPT, OVERRIDE, Event
 from precedent.stores.interface import Stores
 from precedent.stores.work import (
     KIND,
+    REVIEWED,
     Review,
     Seen,
     Task,
@@ -21,8 +22,10 @@ from precedent.stores.work import (
     Work,
     content_marks,
     document_of,
+    reviewed_document,
     short_line_mark,
     whatever_else,
+    work_in,
 )
 from precedent.stores.worklist import BEFORE, QUEUES, UNDERPAID, Item, queued
 
@@ -43,6 +46,16 @@ def move_work_of(stores: Stores, items: Iterable[Item]) -> None:
     """Call it before replacing items, since on AWS claims may be scored before the migration has run."""
     if keys := {item.key for item in items if _has_work(item)}:
         _move(stores, keys)
+
+
+def index_reviews(stores: Stores) -> None:
+    found = {
+        mark: reviewed_document(mark, org=document.org, patient_id=document.patient_id)
+        for kind, document in stores.patient_documents.scan()
+        if kind == KIND and (review := work_in(document).review)
+        for mark in (max(each, ~each) for each in review.seen.marks)  # see `whatever_else`
+    }
+    stores.patient_documents.put(REVIEWED, list(found.values()))
 
 
 def drop_unchosen_limits(stores: Stores) -> None:

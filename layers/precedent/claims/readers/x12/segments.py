@@ -17,14 +17,14 @@ MAX_LOOP = 4 << 20  # characters from one claim to the next; 999 lines with ever
 
 Segment = list[str]
 
-_LOOP_STARTS = frozenset({"ISA", "IEA", "GS", "GE", "ST", "SE", "HL", "CLM", "CLP", "PLB"})
-_BLANKS = " \t\0\x1a\xa0\ufeff"
-_FILLER = rf"[\n{_BLANKS}]*+"
+LOOP_STARTS = frozenset({"ISA", "IEA", "GS", "GE", "ST", "SE", "HL", "CLM", "CLP", "PLB"})
+BLANKS = " \t\0\x1a\xa0\ufeff"
+_FILLER = rf"[\n{BLANKS}]*+"
 _MARK = r"[^A-Za-z0-9 \n]"
 _HEADER_LENGTH = 1024
 _LEADING = re.compile(_FILLER)
 # A line break may fall anywhere in a wrapped file, and is the terminator only if no punctuation follows it.
-_TERMINATOR = rf"(?:[ \n]*+(?P<end>[^A-Za-z0-9{_BLANKS}\n])|[{_BLANKS}]*+\n)"
+_TERMINATOR = rf"(?:[ \n]*+(?P<end>[^A-Za-z0-9{BLANKS}\n])|[{BLANKS}]*+\n)"
 _ISA = re.compile(
     rf"I\n*S\n*A\n*(?P<sep>{_MARK})(?:(?:(?!(?P=sep)).)*+(?P=sep)){{15}}\n*(?P<component>[^\n]){_TERMINATOR}", re.S
 )
@@ -51,19 +51,21 @@ def position_of(segment: Segment, loop: list[Segment], start: int) -> int:
     return start + next(i for i, each in enumerate(loop) if each is segment)
 
 
-def loops(
-    stream: IO[bytes], verbatim: Callable[[Delimiters], None] | None = None
-) -> Iterator[tuple[int, list[Segment]]]:
-    """Each claim, level or envelope segment with the segments that follow it, and its position.
+class Run(NamedTuple):
+    """Whole segments of one interchange."""
 
-    With `verbatim`, which is told each interchange's delimiters ahead of its loops, values keep their padding, and
-    encode to their own bytes with "surrogateescape".
-    """
+    delimiters: Delimiters
+    text: str  # with no line break but those that end segments
+    is_header: bool = False  # it is the ISA, unpadded and without its component separator
+
+
+def loops(stream: IO[bytes]) -> Iterator[tuple[int, list[Segment]]]:
+    """Each claim, level or envelope segment with the segments that follow it, and its position."""
     position = 1
     loop: list[Segment] = []
     size = 0
     known: set[str] = set()
-    for batch, length in _batches(stream, verbatim):
+    for batch, length in _batches(stream):
         ids = list(map(_id_of, batch))
         for unseen in () if known.issuperset(ids) else set(ids) - known:
             if not _SEGMENT_ID.fullmatch(unseen):
@@ -71,7 +73,7 @@ def loops(
                 raise Malformed(position + len(loop) + first, "this is not an X12 segment, so the file is corrupt")
             known.add(unseen)
         done = 0
-        for start in compress(range(len(ids)), map(_LOOP_STARTS.__contains__, ids)):
+        for start in compress(range(len(ids)), map(LOOP_STARTS.__contains__, ids)):
             loop += batch[done:start]
             if loop:
                 yield position, loop
@@ -85,12 +87,19 @@ def loops(
         yield position, loop
 
 
-def _batches(stream: IO[bytes], verbatim: Callable[[Delimiters], None] | None) -> Iterator[tuple[list[Segment], int]]:
-    """Runs of segments, each with the length of its text. Every interchange declares its own delimiters."""
-    errors = "surrogateescape" if verbatim else WINDOWS_1252
+def _batches(stream: IO[bytes]) -> Iterator[tuple[list[Segment], int]]:
+    """Runs of segments, each with the length of its text."""
+    count = 0
+    for (separator, _, terminator), text, is_header in runs(stream, WINDOWS_1252, lambda: count + 1):  # noqa: B023
+        batch = [text.split(separator)] if is_header else _split(text, separator, terminator[0], count)
+        count += len(batch)
+        yield batch, len(text)
+
+
+def runs(stream: IO[bytes], errors: str, position: Callable[[], int]) -> Iterator[Run]:
+    """Every interchange declares its own delimiters. `position` gives that of the next segment, to name in a fault."""
     decoder = io.IncrementalNewlineDecoder(codecs.getincrementaldecoder("utf-8-sig")(errors), True)
-    text, at, count = "", 0, 0
-    separator = terminator = ""
+    text, at = "", 0
     next_header = None
     more = True
     while more:
@@ -102,56 +111,46 @@ def _batches(stream: IO[bytes], verbatim: Callable[[Delimiters], None] | None) -
                 at = _LEADING.match(text, at).end()  # type: ignore[union-attr]
                 if more and len(text) - at < _HEADER_LENGTH:
                     break
-                header = _header(text, at, count)
+                header = _header(text, at, position())
                 separator, terminator = header["sep"], header["end"] or "\n"
-                filler = f"[{_BLANKS}]*+" if terminator == "\n" else _FILLER
+                filler = f"[{BLANKS}]*+" if terminator == "\n" else _FILLER
                 next_header = re.compile(rf"{re.escape(terminator)}{filler}(?=I\n*S\n*A\n*{_MARK})")
-                if verbatim:
-                    breaks = terminator != "\n" and f"{terminator}\n" in text[at : at + _HEADER_LENGTH]
-                    component = header.groupdict().get("component", "")
-                    verbatim(Delimiters(separator, component, terminator + "\n" * breaks))
+                breaks = terminator != "\n" and f"{terminator}\n" in text[at : at + _HEADER_LENGTH]
+                delimiters = Delimiters(separator, header.groupdict().get("component", ""), terminator + "\n" * breaks)
                 if header.end() > at:
-                    count += 1
-                    yield [["ISA", *map(str.strip, header[0].replace("\n", "").split(separator)[1:16])]], 0
+                    values = map(str.strip, header[0].replace("\n", "").split(separator)[1:16])
+                    yield Run(delimiters, separator.join(["ISA", *values]), is_header=True)
                 at = header.end()
             found = next_header.search(text, at)
             end = found.end() if found else max(text.rfind(terminator, at), at) if more else len(text)
-            batch = _split(text[at:end], separator, terminator, count, bool(verbatim))
-            count += len(batch)
-            yield batch, end - at
+            yield Run(delimiters, text[at:end] if terminator == "\n" else text[at:end].replace("\n", ""))
             at = end
             if not found:
                 break
             next_header = None
         if len(text) - at > MAX_SEGMENT:
-            raise _too_long(count + 1)
+            raise _too_long(position())
 
 
-def _header(text: str, at: int, count: int) -> re.Match[str]:
+def _header(text: str, at: int, position: int) -> re.Match[str]:
     header = _ISA.match(text, at, at + _HEADER_LENGTH) or _BARE.match(text, at, at + _HEADER_LENGTH)
     if header and header["sep"] != header["end"]:
         return header
     if text.startswith(("ISA", "GS", "ST"), at):
-        raise Malformed(count + 1, "the header is cut short or corrupt, so its delimiters cannot be read")
-    raise Malformed(count + 1, "this is not X12 text in ASCII, UTF-8 or Windows-1252: it starts with no ISA, GS or ST")
+        raise Malformed(position, "the header is cut short or corrupt, so its delimiters cannot be read")
+    raise Malformed(position, "this is not X12 text in ASCII, UTF-8 or Windows-1252: it starts with no ISA, GS or ST")
 
 
-def _split(text: str, separator: str, terminator: str, count: int, verbatim: bool) -> list[Segment]:
-    if terminator != "\n":
-        text = text.replace("\n", "")
+def _split(text: str, separator: str, terminator: str, count: int) -> list[Segment]:
     plain = text.isascii()
     pieces = text.split(terminator)
     padding = ("\t", "\0", "\x1a", " " + separator, separator + " ", " " + terminator, terminator + " ")
-    if verbatim:
-        batch = [piece.lstrip(_BLANKS).split(separator) for piece in pieces if piece.strip(_BLANKS)]
-        for segment in batch:
-            segment[0] = segment[0].rstrip(_BLANKS)
-    elif not plain or text[:1] == " " or text[-1:] == " " or any(each in text for each in padding):
-        batch = [[value.strip(_BLANKS) for value in piece.split(separator)] for piece in pieces if piece.strip(_BLANKS)]
+    if not plain or text[:1] == " " or text[-1:] == " " or any(each in text for each in padding):
+        batch = [[value.strip(BLANKS) for value in piece.split(separator)] for piece in pieces if piece.strip(BLANKS)]
     else:
         batch = [piece.split(separator) for piece in pieces if piece]
     if len(text) > MAX_SEGMENT and max(map(len, pieces)) > MAX_SEGMENT:
-        lengths = (len(piece) for piece in pieces if len(piece) > MAX_SEGMENT or piece.strip(_BLANKS))
+        lengths = (len(piece) for piece in pieces if len(piece) > MAX_SEGMENT or piece.strip(BLANKS))
         raise _too_long(count + next(i for i, length in enumerate(lengths, 1) if length > MAX_SEGMENT))
     return batch
 

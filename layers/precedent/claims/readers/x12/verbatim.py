@@ -1,18 +1,28 @@
-"""An 837's claims as their own segments, each with the envelopes and levels above it, to be written out again."""
+"""An 837's claims as their own text, each with the envelopes and levels above it, to be written out again.
 
-from collections import deque
+Each segment in a text follows its terminator, with no line break. Values keep their padding, and encode to their own
+bytes with "surrogateescape".
+"""
+
+import re
 from collections.abc import Iterator
-from dataclasses import dataclass
+from functools import lru_cache
 from typing import IO
 
-from precedent.claims.readers.x12.segments import Delimiters, Segment, loops
+from msgspec import Struct
+
+from precedent.claims.readers.x12.segments import BLANKS, LOOP_STARTS, Delimiters, Segment, runs
 
 Loop = list[Segment]
 _DEPTHS = {"20": 0, "22": 1, "23": 2}  # of the billing provider, the subscriber and a dependent
 
 
-@dataclass(frozen=True, kw_only=True)
-class ClaimText:
+class Level(Struct, frozen=True, gc=False):
+    code: str  # HL03
+    text: str  # the segments after the HL
+
+
+class ClaimText(Struct, frozen=True, kw_only=True, gc=False):
     """Claims that share an envelope or a level hold the very same object for it."""
 
     position: int  # of its CLM, as the reader counts
@@ -20,37 +30,79 @@ class ClaimText:
     interchange: Segment | None  # the ISA, unpadded and without its component separator
     group: Segment | None
     header: Loop  # from the ST to the first level
-    levels: tuple[Loop, ...]
-    segments: Loop
+    levels: tuple[Level, ...]
+    text: str
+
+
+def segments_of(text: str, delimiters: Delimiters) -> Loop:
+    return [piece.split(delimiters.element) for piece in text.split(delimiters.terminator[0])[1:]]
 
 
 def claim_texts(stream: IO[bytes]) -> Iterator[ClaimText]:
     """Of a file that the reader has taken."""
-    declared: deque[Delimiters] = deque()
     interchange = group = None
     header: Loop = []
-    levels: dict[int, Loop] = {}
-    for position, loop in loops(stream, declared.append):
-        first = loop[0]
-        if position == 1 or first[0] == "ISA":
-            delimiters = declared.popleft()
-        match first[0]:
-            case "ISA":
-                interchange, group = first, None
-            case "GS":
-                group = first
-            case "ST":
-                header, levels = loop, {}
-            case "HL":
-                depth = _DEPTHS.get("".join(first[3:4]).strip(), 1)
-                levels = {above: level for above, level in levels.items() if above < depth} | {depth: loop}
-            case "CLM":
+    levels: list[tuple[int, Level]] = []  # each with its depth
+    position = 1
+    for delimiters, loop in _loops(stream):
+        terminator = loop[0]
+        match loop[1:3]:
+            case "CL":
                 yield ClaimText(
                     position=position,
                     delimiters=delimiters,
                     interchange=interchange,
                     group=group,
                     header=header,
-                    levels=tuple(levels.values()),
-                    segments=loop,
+                    levels=tuple([level for _, level in levels]),
+                    text=loop,
                 )
+            case "HL":
+                first = loop.split(terminator, 2)[1]
+                code = "".join(first.split(delimiters.element)[3:4]).strip()
+                depth = _DEPTHS.get(code, 1)
+                while levels and levels[-1][0] >= depth:
+                    levels.pop()
+                levels.append((depth, Level(code, loop[len(first) + 1 :])))
+            case "ST":
+                header, levels = segments_of(loop, delimiters), []
+            case "GS":
+                group = segments_of(loop, delimiters)[0]
+            case "IS":
+                interchange, group = segments_of(loop, delimiters)[0], None
+        position += loop.count(terminator)
+
+
+def _loops(stream: IO[bytes]) -> Iterator[tuple[Delimiters, str]]:
+    """Each claim, level or envelope segment with the segments that follow it."""
+    last, unfinished = None, ""
+    for delimiters, text, _ in runs(stream, "surrogateescape", lambda: 0):
+        if last and last is not delimiters:
+            yield last, unfinished
+            unfinished = ""
+        last, terminator = delimiters, delimiters.terminator[0]
+        padded, loop_start = _patterns(delimiters.element, terminator)
+        text = terminator + text.strip(terminator) if text.strip(terminator) else ""
+        if padded.search(text):
+            text = _unpadded(text, delimiters.element, terminator)
+        start = 0
+        for found in loop_start.finditer(text):
+            if loop := unfinished + text[start : found.start()]:
+                yield delimiters, loop
+            unfinished, start = "", found.start()
+        unfinished += text[start:]
+    if last:
+        yield last, unfinished
+
+
+@lru_cache(maxsize=16)
+def _patterns(element: str, terminator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
+    """For a segment that does not begin plainly with its id, and for one that starts a loop."""
+    end, id_ends = re.escape(terminator), f"(?![^{re.escape(element + terminator)}])"
+    return re.compile(f"{end}(?![A-Z0-9]++{id_ends})"), re.compile(f"{end}(?:{'|'.join(LOOP_STARTS)}){id_ends}")
+
+
+def _unpadded(text: str, element: str, terminator: str) -> str:
+    """With no empty segment, and no blanks around a segment's id."""
+    parts = (piece.partition(element) for piece in text.split(terminator) if piece.strip(BLANKS))
+    return "".join(terminator + name.strip(BLANKS) + mark + rest for name, mark, rest in parts)
