@@ -4,25 +4,20 @@ import json
 import re
 import sqlite3
 from contextlib import closing
+from datetime import timedelta
 from pathlib import Path
 
 import pytest
 
 from precedent import Precedent, PrecedentError
 from precedent.cli.main import run
+from precedent.service.release import held
 from precedent.service.stores import open_stores
 from tests.small_home import all_bytes, assert_learned_exactly_the_log
 from tests.stored_homes.questions import RELEASES, command, contents, current_home, unpack
 from tests.stored_homes.what_people_gave import changes_since
 
 each_release = pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
-
-
-@each_release
-def test_a_stored_home_keeps_all_that_people_and_payers_gave(archive, tmp_path):
-    about = unpack(archive, tmp_path)
-    assert changes_since(about, tmp_path) == []
-    assert Precedent(tmp_path / "home").doctor().healthy
 
 
 @each_release
@@ -36,10 +31,11 @@ def test_a_stored_backup_is_restored_without_the_patient_who_was_forgotten_since
 
 
 @each_release
-def test_a_stored_home_goes_on_to_learn_forget_and_train(archive, tmp_path):
-    unpack(archive, tmp_path)
-    home = tmp_path / "home"
+def test_a_stored_home_keeps_all_that_people_and_payers_gave_and_goes_on_to_learn_forget_and_train(archive, tmp_path):
+    about, home = unpack(archive, tmp_path), tmp_path / "home"
+    assert changes_since(about, tmp_path) == []
     app, stores = Precedent(home), open_stores(home)
+    assert app.doctor().healthy
 
     def is_well():
         assert_learned_exactly_the_log(stores)
@@ -55,6 +51,16 @@ def test_a_stored_home_goes_on_to_learn_forget_and_train(archive, tmp_path):
     command(home, "forget", "--org", claim.provider_org_id, "--patient", claim.patient_id, "--yes")
     assert claim.claim_id.encode() not in all_bytes(home)
     assert app.train().model_versions and is_well()
+
+
+@pytest.mark.parametrize("archive", RELEASES[1:], ids=lambda path: path.name.removesuffix(".tar.xz"))
+def test_a_claim_that_was_held_and_cleared_before_an_upgrade_is_released_once_after_it(archive, tmp_path, monkeypatch):
+    unpack(archive, tmp_path)
+    monkeypatch.setattr(held, "LONGEST_HOLD", timedelta.max)  # the stored home grows older every day
+    for name in ("first.837", "second.837"):
+        command(tmp_path / "home", "score", "--release", tmp_path / name)
+    segments = (tmp_path / "office/held.837").read_bytes().partition(b"CLM*")[2].partition(b"SE*")[0]
+    assert segments in (tmp_path / "first.837").read_bytes() and not (tmp_path / "second.837").read_bytes()
 
 
 def test_the_same_files_fill_in_what_was_dropped_count_nothing_twice_and_bring_no_one_back(tmp_path_factory):

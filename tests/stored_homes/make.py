@@ -1,9 +1,9 @@
 """Make the stored home or stack of a release, from simulated claims. Run it on the release's code, and never again:
 
-    python -m tests.stored_homes.make home 0.2.0
-    python -m tests.stored_homes.make stack 0.2.0
+    python -m tests.stored_homes.make home 0.3.0
+    python -m tests.stored_homes.make stack 0.3.0
 
-They write 0.2.0.tar.xz here and in stacks/, and the tests take up every such file. When a release stores a new kind
+They write 0.3.0.tar.xz here and in stacks/, and the tests take up every such file. When a release stores a new kind
 of thing, first add one to `fill`, and a question about it to `questions`.
 """
 
@@ -32,7 +32,7 @@ from precedent.service.stores import open_stores
 from tests.aws.mocked import mocked_aws, provision
 from tests.aws.stand_in_search import stand_in_search
 from tests.infra.synthesis import synthesize
-from tests.stored_homes import stack, x12_claims
+from tests.stored_homes import office_work, stack, x12_claims
 from tests.stored_homes.questions import ask, client, command
 
 ORG, PAYER_ALIAS = "ORG001", "OLD-PAYER-ID"
@@ -57,7 +57,8 @@ def learn_x12(folder, home):
     for name, body in x12_claims.files().items():
         (folder / "x12" / name).write_bytes(body)
     for kind in ("837", "835"):
-        command(home, "learn", *sorted(folder.glob(f"x12/*.{kind}")))
+        with chdir(folder):
+            command(home, "learn", *sorted(Path().glob(f"x12/*.{kind}")))
     forget(home, open_stores(home).log.find("FAM3")[0].claim)
 
 
@@ -109,6 +110,8 @@ def fill(folder, home, claims):
     command(home, "alerts")
     command(home, "archetypes", "--team", "coding=coders")
     subjects = do_work(home)
+    with chdir(folder):  # receipts hold the files' names as they were given
+        office_work.do_office_work(Path(), home, subjects[0])
 
     gone = sample.history[2]
     if home:  # the backup holds a patient who is forgotten afterward
@@ -136,6 +139,7 @@ def questions(claim_ids, provider):
         *(f"/v1/{path}" for path in ("worklist?limit=200", "worklist?queue=denied&limit=200", "deadlines", "overview")),
         *(f"/v1/{path}" for path in ("alerts", "archetypes", f"providers/{provider}")),
         *(f"/v1/claims/{claim_id}" for claim_id in claim_ids),
+        *office_work.QUESTIONS,
     ]
 
 
@@ -146,7 +150,7 @@ def anonymous(member):
 
 def make_home(folder):
     """Gives the token and the answers."""
-    token, *subjects = fill(folder, folder / "home", 1100)
+    token, *subjects = fill(folder, folder / "home", 500)
     open_stores(folder / "home").scrub()
     asked = shutil.copytree(folder, folder.with_name("asked"))  # a copy, since looking at a claim adds to the trail
     return token, {question: ask(asked, question, token) for question in questions(*subjects)}

@@ -1,8 +1,21 @@
 """Compare a stored home's answers with its release's, in all that people and payers gave. Models are rebuilt."""
 
+from tests.stored_homes.office_work import ARGUMENT
 from tests.stored_homes.questions import ask
 
-_WHOLE = ("settings", "aliases", "rules", "override", "/v1/deadlines")
+_WHOLE = ("settings", "aliases", "rules list", "override", "/v1/deadlines", "files", "codes", "report payments")
+_ON_AN_ITEM = ("queue", "assignee", "done", "follow_up", "work_status", "last_note")
+# Of these answers, the part that was given and not worked out.
+_PARTS = {
+    "contracts": lambda answer: {name: answer[name] for name in ("locality", "contracts", "accepted")},
+    "reference": lambda tables: {x["table"]: x["editions"] for x in tables if x["editions"]},
+    "rules learned": lambda rules: {x["rule_id"]: [x["verdict"], x["verdict_by"]] for x in rules if x.get("verdict")},
+    "score FOLDER/office": lambda decisions: sorted(
+        {x["rule"] for x in decisions[0]["findings"]} & {"eligibility", "user_rule", "code_pair"}
+    ),
+    "/v1/alerts": lambda page: {x["alert_id"]: x["raised_on"] for x in page["items"]},
+    "/v1/claims/APPEALED/appeal": lambda answer: ARGUMENT in answer["letter"],
+}
 
 
 def differences(then, now, place):
@@ -22,6 +35,12 @@ def changes_since(about, folder):
             found += [f"{question}: {event} is gone" for event in then if event not in now]
         elif question.startswith(_WHOLE):
             found += differences(then, now, question)
+        elif part := next((part for start, part in _PARTS.items() if question.startswith(start)), None):
+            found += differences(part(then), part(now), question)
+        elif question.startswith("/v1/claims/") and "items" in then:  # from 0.3.0 on
+            given = {name: then[name] for name in ("claim", "decision", "review", "assignee", "balance", "notes")}
+            given["items"] = [{name: item[name] for name in _ON_AN_ITEM if name in item} for item in then["items"]]
+            found += differences(given, now, question)
         elif question.startswith("/v1/claims/") and not question.endswith("INST1"):  # which is labeled anew
             work = then["work"] and {name: then["work"][name] for name in ("assignee", "done")}
             given = {name: then[name] for name in ("claim", "decision", "review")}
