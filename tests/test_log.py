@@ -354,3 +354,27 @@ def test_nothing_that_one_organization_sends_changes_anothers_records(log):
             odd = {"payer_id": rng.choice([each.payer_id, "ERA1"]), "provider_org_id": rng.choice(["", "OURS"])}
             log.add([replace(each, **odd)], purpose, today, org="OURS")
         assert theirs() == before, seed
+
+
+def test_a_claim_that_is_only_scored_is_no_news_unless_it_could_bear_on_one_that_was_sent(log):
+    learn(log, claim(sent=10))
+    mark = log.position()
+    later, same_day, answered = score(
+        log,
+        claim(sent=11, number="B1", patient_id="PT2"),
+        claim(sent=10, number="B2", patient_id="PT3"),
+        claim(sent=11, number="B3", patient_id="PT4"),
+    ).records
+    assert log.changed_since(mark, answered_only=True) == {same_day.patient}
+    (corrected,) = score(log, claim(sent=12)).records  # it supersedes the first
+    learn(log, remittance(denied(20), number="B3", patient_id="PT4"))
+    news = {same_day.patient, answered.patient, corrected.patient}
+    assert log.changed_since(mark, answered_only=True) == news and log.changed_since(mark) == {later.patient, *news}
+
+
+def test_in_a_home_from_an_earlier_release_any_claim_up_to_today_may_have_been_sent(log):
+    learn(log, claim(sent=10))
+    log.db.connection.execute("DROP TABLE latest_sent")
+    log, mark = open_log(log.db.home), log.position()
+    (scored,) = score(log, claim(sent=5, number="B1")).records
+    assert log.changed_since(mark, answered_only=True) == {scored.patient}

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -43,6 +44,14 @@ class Changes:
     added: list[LedgerRow] = field(default_factory=list)
     patients: set[int] = field(default_factory=set)  # whose records changed
     left_behind: set[int] = field(default_factory=set)  # patients who may have shared an episode with one that went
+
+    def only_scored(self, *, after: date) -> set[int]:
+        """Those of the patients who only gained claims that have not been sent, each dated after this day."""
+        others = {row.record.patient for row in self.removed if row.record}
+        for row in self.added:
+            if (record := row.record) and (record.sent or (record.claim.submitted_date or after) <= after):
+                others.add(record.patient)
+        return self.patients - others
 
 
 class UnitOfWork:

@@ -66,8 +66,12 @@ class OutcomeLog(Protocol):
     def position(self) -> int:
         """A mark that `changed_since` can later be given. Take it before reading."""
 
-    def changed_since(self, position: int) -> set[int]:
-        """The patients who gained, lost or had a change in a record after that mark. It may name extra ones."""
+    def changed_since(self, position: int, *, answered_only: bool = False) -> set[int]:
+        """The patients who gained, lost or had a change in a record after that mark. It may name extra ones.
+
+        With `answered_only` it may leave out those who only gained claims that were scored, and are dated after every
+        claim that had been sent. Such a claim bears on no outcome and on no balance.
+        """
 
     def get(self, keys: Collection[int]) -> list[Record]:
         """The records with these keys, in that order, less those that no longer exist."""

@@ -120,7 +120,7 @@ def _judge_new_lines(stores: Stores, news: News) -> None:
     if reached >= news.position:
         return
     estimator = estimator_for(stores)
-    for patients, records, _ in news.since(reached):
+    for patients, records, _ in news.since(reached, answered_only=True):
         paid, found = paid_lines(records if pointer.contracts else []), list[BelowNormal]()
         for model, rows in estimator.by_model(paid) if estimator else ():
             recent = paid.take(rows[paid["decided"][rows] > model.about.last_decided - LATE])

@@ -42,8 +42,9 @@ def rows_of(episodes: Iterable[Episode], payers: dict[str, int]) -> Table:
         return found
 
     for episode in episodes:
-        first = min(patients := episode.patients)
-        for record in episode.records:
+        sent = [record for record in episode.records if record.sent or record.claim.has_outcome]
+        first = min(patients := {record.patient for record in sent}, default=0)
+        for record in sent:
             if answered := first_answered(record):
                 reason, *failure = failure_of(record, episode)
                 row(record, reason)[_AT["days"] : _AT["paid"]] = _days(record, answered), 1, *failure

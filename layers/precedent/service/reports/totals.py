@@ -116,7 +116,7 @@ def follow(stores: Stores, news: News) -> None:
             if claim.organization_name:
                 head.org_names[claim.provider_org_id] = claim.organization_name
 
-    for patients, records, _ in news.since(0 if afresh else reached or 0):
+    for patients, records, _ in news.since(0 if afresh else reached or 0, answered_only=not afresh):
         redo(patients, records)
     # Those who shared an episode with one of them, and no longer do.
     parted = sorted(set(_sharing(old, done).tolist()) - done)

@@ -144,7 +144,7 @@ class DynamoLog:
     def position(self) -> int:
         return self._journal.position()
 
-    def changed_since(self, position: int) -> set[int]:
+    def changed_since(self, position: int, *, answered_only: bool = False) -> set[int]:
         return self._journal.changed_since(position)
 
     def ledger_state(self) -> LedgerState:

@@ -25,6 +25,7 @@ from precedent.stores.local.database import Database
 from precedent.stores.log import SHARD_CLAIMS
 
 # Entries are appended in order of arrival, so that a batch scatters only over the narrow indexes.
+# The journal holds the complement (~) of a patient whose claims were only scored: see `OutcomeLog.changed_since`.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (
     received INTEGER PRIMARY KEY, number INTEGER NOT NULL, patient_key INTEGER NOT NULL, key INTEGER, patient INTEGER,
@@ -35,6 +36,7 @@ CREATE INDEX IF NOT EXISTS entries_by_key ON entries (key);
 CREATE INDEX IF NOT EXISTS entries_by_patient ON entries (patient);
 CREATE TABLE IF NOT EXISTS links (link INTEGER, received INTEGER, PRIMARY KEY (link, received)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS journal (position INTEGER PRIMARY KEY, patients BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS latest_sent (day INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS ledger_state (
     id INTEGER PRIMARY KEY CHECK (id = 1), stamp INTEGER NOT NULL, body BLOB NOT NULL
 );
@@ -132,9 +134,10 @@ class SqliteLog:
         with self.db.faults():
             return self.db.connection.execute("SELECT max(position) FROM journal").fetchone()[0] or 0
 
-    def changed_since(self, position: int) -> set[int]:
+    def changed_since(self, position: int, *, answered_only: bool = False) -> set[int]:
         rows = self._rows("SELECT patients FROM journal WHERE position > ?", position)
-        return set(array("q", b"".join(patients for (patients,) in rows)))
+        listed = set(array("q", b"".join(patients for (patients,) in rows)))
+        return {x for x in listed if x >= 0} if answered_only else {max(x, ~x) for x in listed}
 
     def ledger_state(self) -> LedgerState:
         """Decoded again only when its stamp has changed."""
@@ -210,12 +213,25 @@ class SqliteLog:
     def _save(self, work: UnitOfWork, position: int) -> None:
         connection, changes = self.db.connection, work.changes()
         if changes.removed or changes.added:
+            only_scored = changes.only_scored(after=self._note_latest_sent(changes))
             self._write(changes)
-            patients = array("q", changes.patients | changes.left_behind)
+            patients = array("q", [~x if x in only_scored else x for x in changes.patients | changes.left_behind])
             connection.execute("INSERT INTO journal VALUES (?, ?)", (position, patients.tobytes()))
         if work.ledger_state is not self.ledger_state():
             stamp = secrets.randbits(62) + 1
             connection.execute("REPLACE INTO ledger_state VALUES (1, ?, ?)", (stamp, pack(work.ledger_state)))
+
+    def _note_latest_sent(self, changes: Changes) -> date:
+        """A day after which no claim that has been sent is dated."""
+        connection = self.db.connection
+        noted = connection.execute("SELECT day FROM latest_sent").fetchone()
+        # Earlier releases noted none.
+        before = date.fromordinal(noted[0]) if noted else date.today() if self.position() else date.min
+        sent = (row.record.claim.submitted_date for row in changes.added if row.record and row.record.sent)
+        latest = max(before, max(filter(None, sent), default=before))
+        if latest > before or not noted:
+            connection.execute("REPLACE INTO latest_sent (rowid, day) VALUES (1, ?)", (latest.toordinal(),))
+        return latest
 
     def _write(self, changes: Changes) -> None:
         """Most changes move no key, and so need not touch an index."""

@@ -55,6 +55,10 @@ def check_overview(stores: Stores, position: int, expected: list[Table]) -> Iter
         yield Fault("overview", "behind", detail, lambda: totals.follow(stores, News(stores.log)))
 
 
+def _differs_only_in(new: Item, old: Item | None, *fields: str) -> bool:
+    return bool(old and msgspec.structs.replace(new, **{name: getattr(old, name) for name in fields}) == old)
+
+
 class _Rehearsal:
     """A worklist that notes the changes that it is asked for, and makes none."""
 
@@ -70,7 +74,8 @@ class _Rehearsal:
         return items
 
     def change(self, put: Sequence[Item], remove: Sequence[Item] = ()) -> None:
-        self.put += put
+        # A claim that has only been scored may add a key to an episode, and no item needs that key yet.
+        self.put += [item for item in put if not _differs_only_in(item, self.listed.get(item.identity), "episode_keys")]
         self.removed += remove
 
 
@@ -106,11 +111,8 @@ def _wrongly_listed(stores: Stores, rehearsal: _Rehearsal) -> list[Item]:
     """Not those that only have an old price or old keys, nor claims that have only just been scored."""
     unlisted = [item.key for item in rehearsal.put if item.queue == BEFORE]
     fresh = {event.key for event in stores.audit.about(unlisted) if now() - event.at < _LISTING_TAKES}
-
-    def is_repriced(new: Item, old: Item | None) -> bool:
-        return bool(old and msgspec.structs.replace(new, cents=old.cents, episode_keys=old.episode_keys) == old)
-
-    return [x for x in rehearsal.put if x.key not in fresh and not is_repriced(x, rehearsal.listed.get(x.identity))]
+    stale = (x for x in rehearsal.put if x.key not in fresh)
+    return [x for x in stale if not _differs_only_in(x, rehearsal.listed.get(x.identity), "cents", "episode_keys")]
 
 
 def _rehearse(stores: Stores, patients: Collection[int], records: list[Record]) -> _Rehearsal:
