@@ -58,10 +58,6 @@ def command(port: int, rate: int | None, home: str | None) -> None:
     with suppress(NoModel):
         scorer_for(stores, "")  # so that the first claim does not wait for the model to load
     link = tokens.issue_link(stores, Caller(signed_in(), "operator"))
-    click.echo(
-        f"Sign in with this link, which works once, within the hour:\n\n"
-        f"  http://{LOOPBACK}:{listener.getsockname()[1]}/sign-in?link={link}\n\nPress Ctrl+C to stop."
-    )
     gc.freeze()
     sys.setswitchinterval(0.001)  # a request should not wait 5 ms each time that the engine has the interpreter
     # There is no access log, since an address may hold a claim's number. The audit trail has every view.
@@ -76,6 +72,10 @@ def command(port: int, rate: int | None, home: str | None) -> None:
     )
     signal.signal(signal.SIGTERM, signal.default_int_handler)
     with suppress(KeyboardInterrupt):
+        click.echo(
+            f"Sign in with this link, which works once, within the hour:\n\n"
+            f"  http://{LOOPBACK}:{listener.getsockname()[1]}/sign-in?link={link}\n\nPress Ctrl+C to stop."
+        )
         uvicorn.Server(config).run([listener])
     hosting.stop()
     os._exit(0)  # without waiting for a thread that is still on a long request: every write is safe to cut off
