@@ -4,8 +4,9 @@ The text is a letter for the form, then the segments as sent, with fixed delimit
 """
 
 import re
-from collections.abc import Iterable, Iterator, Mapping
-from functools import lru_cache
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+from functools import cache, lru_cache
 from itertools import groupby
 from typing import NamedTuple
 
@@ -37,7 +38,12 @@ _PARTY_LOOPS = {
 _UNKNOWN_PARTY = {"header": "1000", "2300": "2310", "2320": "2330", "2400": "2420"}
 _OF_A_PARTY = frozenset({"N2", "N3", "N4", "REF", "PER", "PRV", "DMG"})
 _LEVELS = {"20": "2000A", "23": "2000C"}
-_SUBLOOPS = {"LIN": ("2410", {"CTP", "REF"}), "SVD": ("2430", {"CAS", "DTP", "AMT"}), "LQ": ("2440", {"FRM"})}
+_NO_MEMBERS = frozenset[str]()
+_SUBLOOPS = {
+    "LIN": ("2410", frozenset({"CTP", "REF"})),
+    "SVD": ("2430", frozenset({"CAS", "DTP", "AMT"})),
+    "LQ": ("2440", frozenset({"FRM"})),
+}
 _LINE_STARTS = frozenset({"LX", "SV1", "SV2", "SV3"})
 
 _QUALIFIED = frozenset({"NM1", "REF", "DTP", "AMT", "QTY", "PRV", "NTE", "PER", "CRC", "CAS", "HI"})
@@ -89,64 +95,92 @@ def trimmed(text: str) -> str:
     return text
 
 
+@dataclass(frozen=True, eq=False)
+class Place:
+    """Where a segment stands in an 837. Take them from `start_of` and `after`, which make one object for each."""
+
+    form: str
+    parent: str  # the level, claim, other payer or line that it is under
+    loop: str
+    members: frozenset[str]  # the segments that would stay in this loop
+
+    def after(self, segment: list[str]) -> "Place":
+        """That of the segment which comes next."""
+        tag = segment[0]
+        if tag in self.members or (tag == "DTP" and self.loop == "2330B"):
+            return self
+        form, parent = self.form, self.parent
+        if tag == "NM1":
+            loop = _PARTY_LOOPS[form][parent].get("".join(segment[1:2])) or _UNKNOWN_PARTY.get(parent, "2010")
+            return _place(form, parent, loop, _OF_A_PARTY)
+        if tag in _SUBLOOPS and parent == "2400":
+            return _place(form, parent, *_SUBLOOPS[tag])
+        if tag in _LINE_STARTS:
+            parent = "2400"
+        elif tag == "HL":
+            parent = _LEVELS.get(segment[-1], "2000B")
+        elif tag == "CLM":
+            parent = "2300"
+        elif tag == "SBR" and parent == "2300":
+            parent = "2320"
+        return _place(form, parent, parent, _NO_MEMBERS)
+
+
+_place = cache(Place)
+
+
+def start_of(form: str) -> Place:
+    return _place(form, "header", "header", _NO_MEMBERS)
+
+
 def in_loops(text: str, form: str) -> Iterator[tuple[str, list[str]]]:
     """Each segment of the text after its form letter, with its loop."""
-    parties = _PARTY_LOOPS[form]
-    parent = loop = "header"
-    members: Iterable[str] = ()
+    place = start_of(form)
     for piece in text.split(SEGMENT)[1:]:
-        segment = piece.split(ELEMENT)
-        tag = segment[0]
-        if tag in members or (tag == "DTP" and loop == "2330B"):
-            pass
-        elif tag == "NM1":
-            loop = parties[parent].get("".join(segment[1:2])) or _UNKNOWN_PARTY.get(parent, "2010")
-            members = _OF_A_PARTY
-        elif tag in _SUBLOOPS and parent == "2400":
-            loop, members = _SUBLOOPS[tag]
-        else:
-            if tag in _LINE_STARTS:
-                parent = "2400"
-            elif tag == "HL":
-                parent = _LEVELS.get(segment[-1], "2000B")
-            elif tag == "CLM":
-                parent = "2300"
-            elif tag == "SBR" and parent == "2300":
-                parent = "2320"
-            loop, members = parent, ()
-        yield loop, segment
+        place = place.after(segment := piece.split(ELEMENT))
+        yield place.loop, segment
 
 
 def keyed(text: str, form: str) -> dict[str, str]:
-    elements = {}
+    elements: dict[str, str] = {}
     counts: dict[str, int] = {}
     for loop, segment in in_loops(text, form):
-        tag = segment[0]
-        first = segment[1].partition(COMPONENT)[0] if tag == "HI" and segment[1:] else "".join(segment[1:2])
-        name, start = _name(loop, tag, first if tag in _QUALIFIED else "")
+        name, start = name_of(loop, segment)
         count = counts[name] = counts.get(name, 0) + 1
-        if count > 1:
-            name = f"{name}#{count}"
-        if len(segment) <= start:  # that it is there is all that it says
-            elements[f"{name} 01"] = first
-            continue
-        keys = _keys(name, len(segment))
-        composites = _COMPOSITES.get(tag, ())
-        for position in range(start, len(segment)):
-            if not (element := segment[position]):
-                continue
-            if position in composites:
-                for component, part in enumerate(element.split(COMPONENT), 1):
-                    if part:
-                        elements[f"{keys[position]}-{component}"] = part
-            else:
-                elements[keys[position]] = element
+        elements.update(elements_of(segment, name if count == 1 else f"{name}#{count}", start))
     return elements
+
+
+def name_of(loop: str, segment: list[str]) -> tuple[str, int]:
+    """The start of a segment's keys, and the first position that it does not already give."""
+    tag = segment[0]
+    return _name(loop, tag, _first(segment) if tag in _QUALIFIED else "")
+
+
+def elements_of(segment: list[str], name: str, start: int) -> list[tuple[str, str]]:
+    """Keys and values. `name` and `start` are from `name_of`."""
+    if len(segment) <= start:  # that it is there is all that it says
+        return [(f"{name} 01", _first(segment))]
+    keys, composites, elements = _keys(name, len(segment)), _COMPOSITES.get(segment[0], ()), []
+    for position in range(start, len(segment)):
+        if not (element := segment[position]):
+            continue
+        if position in composites:
+            parts = enumerate(element.split(COMPONENT), 1)
+            elements += [(f"{keys[position]}-{component}", part) for component, part in parts if part]
+        else:
+            elements.append((keys[position], element))
+    return elements
+
+
+def _first(segment: list[str]) -> str:
+    if len(segment) < 2:
+        return ""
+    return segment[1].partition(COMPONENT)[0] if segment[0] == "HI" else segment[1]
 
 
 @lru_cache(maxsize=4096)
 def _name(loop: str, tag: str, first: str) -> tuple[str, int]:
-    """The start of a segment's keys, and the first position that it does not already give."""
     if _QUALIFIER.fullmatch(first):
         return f"{loop} {tag}*{first}", 1 if tag == "HI" else 2
     return f"{loop} {tag}", 1

@@ -2,7 +2,6 @@
 
 from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
-from dataclasses import dataclass
 from datetime import date
 from functools import lru_cache
 from math import prod
@@ -56,14 +55,19 @@ class _Record(Struct, gc=False):
     rule: int = -1
 
 
-@dataclass
-class _Check:
-    """One condition, with its patterns in the order in which they take a claim."""
+class _Check(Struct, gc=False):
+    """A pattern, ready to try on a line."""
 
-    condition: Condition
     true: int
     false: int | None
-    patterns: list[tuple[int, list[tuple[int, int]]]]  # each with its scope, as columns and their values
+    scope: list[tuple[int, int]]  # columns, and their values
+    pattern: int
+    condition: int  # the same number for all of its patterns
+    turn: int  # of a condition's patterns, the first that a claim shows is the one that counts
+
+
+_ANY_SCOPE = (-1, 0)
+_Checks = dict[tuple[int, int], list[_Check]]  # by the first column of their scope, and its value
 
 
 class RuleApplier:
@@ -132,44 +136,54 @@ class RuleApplier:
     def _unseen_chance(self, pattern: int, plan_type: str) -> float:
         return self._unseen.get((pattern, hash_text(plan_type)), self._unseen.get((pattern, 0), 0.0))
 
-    def _checks_for(self, payer_id: str, plan_type: str, with_verdicts: bool) -> list[_Check]:
+    def _checks_for(self, payer_id: str, plan_type: str, with_verdicts: bool) -> _Checks:
         """Those of the conditions that could matter at this payer."""
+        patterns = self.rulebook.patterns
         rules = {
             at: self.rulebook.rules[x] for at in self._learned if (x := self._rules.get((at, payer_id))) is not None
         }
-        checks: dict[Condition, _Check] = {}
-        matters = set()
-        for at in sorted(self._learned, key=lambda at: not (at in rules and rules[at].found_here)):
-            pattern = self.rulebook.patterns[at]
-            condition = pattern.condition
-            check = _Check(condition, condition.true.id, condition.false.id if condition.false else None, [])
-            scope = [(SCOPES.index(name), hash_text(text)) for name, text in pattern.scope]
-            checks.setdefault(condition, check).patterns.append((at, scope))
-            if (
-                with_verdicts
-                or (rules[at].chance if at in rules else self._unseen_chance(at, plan_type)) >= _NEGLIGIBLE
-            ):
-                matters.add(condition)
-        return [check for condition, check in checks.items() if condition in matters]
+        matters = {
+            patterns[at].condition
+            for at in self._learned
+            if with_verdicts or (rules[at].chance if at in rules else self._unseen_chance(at, plan_type)) >= _NEGLIGIBLE
+        }
+        checks: _Checks = {}
+        numbers: dict[Condition, int] = {}
+        for turn, at in enumerate(sorted(self._learned, key=lambda at: not (at in rules and rules[at].found_here))):
+            if (condition := patterns[at].condition) in matters:
+                scope = [(SCOPES.index(name), hash_text(text)) for name, text in patterns[at].scope]
+                false, number = condition.false and condition.false.id, numbers.setdefault(condition, len(numbers))
+                check = _Check(condition.true.id, false or None, scope, at, number, turn)
+                checks.setdefault(scope[0] if scope else _ANY_SCOPE, []).append(check)
+        return checks
 
     def _learned_on(
         self, claim: Claim, checked: Checked, scopes: list[list[int]], reader: FactReader, verdicts: Mapping[str, bool]
     ) -> list[Breach]:
         if not (checks := self._checks(claim.payer_id, claim.plan_type, bool(verdicts))):
             return []
-        of_claim, breaches = set[int]().union(*reader.of_claim(claim)), []
-        facts = [of_claim.union(reader.of_line(line, claim)) for line in claim.lines]
-        for each in checked.violations:
-            for line in facts if each.position is None or each.finding.strikes == "claim" else [facts[each.position]]:
-                line.add(Fact.of(each.finding).id)
-        for check in checks:
-            met = [at for at, line in enumerate(facts) if check.true in line and check.false not in line]
-            for pattern, scope in check.patterns if met else ():
-                if positions := [at for at in met if all(scopes[at][by] == value for by, value in scope)]:
-                    if (record := self._record(pattern, claim, verdicts)).chance >= _NEGLIGIBLE:
-                        finding = _finding(self.rulebook.patterns[pattern], claim, positions, record)
-                        breaches.append(Breach(finding, positions, check.condition, record.rule))
-                    break
+        of_claim: set[int] | None = None
+        shown: dict[tuple[int, int, int], list[int]] = {}  # by condition, turn and pattern, the lines' positions
+        for at, (line, scope) in enumerate(zip(claim.lines, scopes)):
+            within = [x for key in (_ANY_SCOPE, *enumerate(scope)) if key in checks for x in checks[key]]
+            if not within:
+                continue
+            if of_claim is None:
+                of_claim = set[int]().union(*reader.of_claim(claim))
+            facts = of_claim.union(reader.of_line(line, claim))
+            for each in checked.violations:
+                if each.position in (at, None) or each.finding.strikes == "claim":
+                    facts.add(Fact.of(each.finding).id)
+            for x in within:
+                if x.true in facts and x.false not in facts and all(scope[by] == value for by, value in x.scope[1:]):
+                    shown.setdefault((x.condition, x.turn, x.pattern), []).append(at)
+        breaches, last = [], -1
+        for (condition, _, number), positions in sorted(shown.items()):
+            if condition != last and (record := self._record(number, claim, verdicts)).chance >= _NEGLIGIBLE:
+                pattern = self.rulebook.patterns[number]
+                finding = _finding(pattern, claim, positions, record)
+                breaches.append(Breach(finding, positions, pattern.condition, record.rule))
+            last = condition
         return breaches
 
     def _in_spell(self, claim: Claim) -> list[Breach]:

@@ -6,16 +6,16 @@ and its shape.
 
 import re
 from collections import defaultdict
-from collections.abc import Container, Iterable, Sequence
+from collections.abc import Container, Iterable
 from functools import lru_cache
-from operator import attrgetter
 from typing import Literal, NamedTuple
 
 from precedent.claims import elements
 from precedent.claims.claim import Claim, Line
+from precedent.claims.elements import x12
 from precedent.claims.elements.x12 import parse_key
 from precedent.claims.record import Record
-from precedent.claims.registry import CLAIM_FIELDS, FIELDS, LINE_FIELDS, Field
+from precedent.claims.registry import CLAIM_FIELDS, FIELDS, LINE_FIELDS
 from precedent.edits.finding import Finding
 from precedent.engine.features.fields import MODELED
 from precedent.engine.features.lines import hash_text
@@ -29,7 +29,6 @@ _MOST_REPEATING, _REPEATING_SHARE, _LONGEST_VALUE = 200, 0.7, 60
 Facts = tuple[int, ...]  # ids, which may repeat
 
 _FIELDS = [[x for x in fields if x.feature and x.name not in MODELED] for fields in (CLAIM_FIELDS, LINE_FIELDS)]
-_OF_CLAIM, _OF_LINE = (attrgetter(*(field.attribute for field in fields)) for fields in _FIELDS)
 _PROVIDER = FIELD + "provider_npi"  # an 837 gives it in one of several segments
 NAMED = {FIELD + field.name: field for field in (*_FIELDS[0], *_FIELDS[1], FIELDS["provider_npi"])}
 # The cohorts count codes, modifiers, diagnoses, charges, dates, organizations, and whether there is an authorization.
@@ -82,6 +81,9 @@ def spelled(key: str) -> str:
     return NAMED[key].x12 or NAMED[key].name if key in NAMED else elements.spelling(key)
 
 
+_FROM_AN_837 = Fact("source", "837").id
+
+
 class _Element(NamedTuple):
     key: str
     part: int
@@ -102,23 +104,58 @@ class FactReader:
         self._elements: dict[str, _Element | None] = {}
         self._known: dict[tuple[str, str], tuple[int, Facts]] = {}
         self._shapes: dict[tuple[str, str], Facts] = {}
+        self._of_claim, self._of_line = (
+            [(FIELD + x.name, x.name, x.attribute) for x in fields if only is None or FIELD + x.name in only]
+            for fields in _FIELDS
+        )
+        self._segments: dict[tuple[x12.Place, str], tuple[x12.Place, int, Facts]] = {}
 
     def of_claim(self, claim: Claim) -> list[Facts]:
         parts: list[Facts] = [()] * PARTS
-        for pair in _given(claim, _FIELDS[0], _OF_CLAIM(claim), claim):
-            part, facts = self._known.get(pair) or self._read(*pair)
-            parts[part] += facts
+        self._add(parts, claim, self._of_claim, claim)
         return parts
 
     def of_line(self, line: Line, claim: Claim) -> Facts:
-        facts = self._read(_PROVIDER, line.provider_npi)[1] if elements.is_x12(line.elements) else ()
-        for pair in _given(line, _FIELDS[1], _OF_LINE(line), claim):
-            facts += (self._known.get(pair) or self._read(*pair))[1]
-        return facts
+        parts: list[Facts] = [()] * PARTS
+        self._add(parts, line, self._of_line, claim)
+        return sum(parts, self._read(_PROVIDER, line.provider_npi)[1] if elements.is_x12(line.elements) else ())
 
     def note(self, fact: Fact) -> int:
         self.vocabulary[number := fact.id] = fact.text
         return number
+
+    def _add(self, parts: list[Facts], own: Claim | Line, fields: list[tuple[str, str, str]], claim: Claim) -> None:
+        """Its elements and named fields. A field that its source has a place for, and leaves empty, counts as ""."""
+        packed, pairs = own.elements, []
+        if elements.is_x12(packed):  # by segment, since most of them repeat from claim to claim
+            place, segments = x12.start_of(packed[0]), self._segments
+            for text in packed.split(x12.SEGMENT)[1:]:
+                place, part, facts = segments.get((place, text)) or self._read_segment(place, text)
+                if facts:
+                    parts[part] += facts
+        elif packed:
+            pairs = list(elements.unpack(packed).items())
+        has_all, blank = elements.is_x12(claim.elements), claim.origin.blank_fields
+        for key, name, attribute in fields:
+            if (value := getattr(own, attribute)) or has_all or name in blank:
+                pairs.append((key, value))
+        for pair in pairs:
+            part, facts = self._known.get(pair) or self._read(*pair)
+            parts[part] += facts
+
+    def _read_segment(self, before: x12.Place, text: str) -> tuple[x12.Place, int, Facts]:
+        place = before.after(segment := text.split(x12.ELEMENT))
+        name, start = x12.name_of(place.loop, segment)
+        part, facts = 0, set[int]()
+        if self._only is None or _plain_segment(name) in self._only:
+            for pair in x12.elements_of(segment, name, start):
+                its_part, its_facts = self._known.get(pair) or self._read(*pair)
+                part = its_part or part
+                facts.update(its_facts)
+        elif segment[0] == "CLM":
+            facts.add(_FROM_AN_837)
+        found = self._segments[before, text] = place, part, tuple(facts)
+        return found
 
     def _read(self, key: str, value: str) -> tuple[int, Facts]:
         if known := self._known.get((key, value)):
@@ -163,17 +200,9 @@ class FactReader:
         return _Element(key, hash_text(segment) % PARTS, tuple(map(self.note, present)), values)
 
 
-def _given(
-    part: Claim | Line, fields: Sequence[Field], values: Sequence[str], claim: Claim
-) -> Iterable[tuple[str, str]]:
-    """Its elements and named fields. A field that its source has a place for, and leaves empty, has the value ""."""
-    if not (part.elements or any(values) or claim.origin.blank_fields):
-        return ()
-    given, is_x12 = elements.unpack(part.elements), elements.is_x12(claim.elements)
-    for field, value in zip(fields, values):
-        if value or is_x12 or field.name in claim.origin.blank_fields:
-            given[FIELD + field.name] = str(value or "")
-    return given.items()
+@lru_cache(maxsize=8192)
+def _plain_segment(name: str) -> str:
+    return elements.segment_of(plain_key(f"{name} 01"))
 
 
 @lru_cache(maxsize=8192)
