@@ -44,6 +44,14 @@ class Access:
         actions = layout.ARTIFACT_READS + (layout.ARTIFACT_WRITES if write else ())
         return self._objects(self._data.storage.models, actions, [layout.ARTIFACT_PREFIX])
 
+    def whole_log(self, *, rewrite_copy: bool = False) -> Self:
+        """To read every record: from the copy, or from the table until there is one."""
+        bucket = self._data.storage.models
+        actions = layout.ARTIFACT_READS + (layout.COPY_WRITES if rewrite_copy else ())
+        if rewrite_copy:
+            self.allow(layout.COPY_LIST, self._data.export_value(bucket.bucket_arn))
+        return self.scan(layout.LOG)._objects(bucket, actions, [layout.COPY_PREFIX])
+
     def index(self, write: bool = False) -> Self:
         self.searches, arn = True, self._data.search.arn
         return (
@@ -107,8 +115,8 @@ class Access:
 
     def everything(self) -> Self:
         """What a command may need of the stores."""
-        self.tables(*layout.TABLES, write=True).scan(layout.LOG, layout.AUDIT, layout.DECISIONS, layout.WORKLIST)
-        return self.artifacts(write=True).index(write=True)
+        self.tables(*layout.TABLES, write=True).scan(layout.AUDIT, layout.DECISIONS, layout.WORKLIST)
+        return self.whole_log(rewrite_copy=True).artifacts(write=True).index(write=True)
 
     def document(self) -> iam.PolicyDocument:
         keys = [

@@ -36,7 +36,7 @@ EXCEPTIONS = (
         r"AwsSolutions-APIG4",
         "A browser sends no token with a page. The app checks a session, which only a verified token can open.",
     ),
-    (r"Function/", r"AwsSolutions-L1", "Functions and jobs share wheels, so they share the SageMaker images' Python."),
+    (r"Function/", r"AwsSolutions-L1", "The functions share wheels with the endpoint, and so its image's Python."),
     (r"Function/", r"HIPAA.Security-LambdaDLQ", _POLLED),
     (
         r"Function/",
@@ -47,14 +47,14 @@ EXCEPTIONS = (
     (r"Role/", r"HIPAA.Security-IAMNoInlinePolicy", "Each role has one use, and its policy should end with it."),
     (
         r"Role/|/Sender/|/Operator/",
-        r"AwsSolutions-IAM5\[Resource::.*Storage\w+/[a-z/]+/\*\]",
+        r"AwsSolutions-IAM5\[Resource::.*Storage\w+/([a-z/]+/|history-size)\*\]",
         "The objects under one prefix of one bucket.",
     ),
     (r"Role/", r"AwsSolutions-IAM5\[Resource::.*:domain/[\w-]+/\*\]", "Each model has a new index in this domain."),
     (
-        r"Role/|/Operator/",
-        r"AwsSolutions-IAM5\[Resource::.*(:training-job/[\w-]+-job-|:log-group:/aws/sagemaker/[\w/-]+:)\*\]",
-        "Each job has a new name, and a new log stream.",
+        r"/Endpoint/Role/",
+        r"AwsSolutions-IAM5\[Resource::.*:log-group:/aws/sagemaker/[\w/-]+:\*\]",
+        "Each instance has a new log stream.",
     ),
     (
         r"/Glue/\w+/Role/",

@@ -20,9 +20,7 @@ class Size(NamedTuple):
     master_node: str
     concurrency: int  # of each function that takes claims
     loaders: int  # a single one can use all the writes of a new table
-    job_instance: str
-    job_disk_gib: int
-    glue_workers: int  # one of which is the driver
+    glue_workers: int  # of the nightly job, one of which is the driver
     endpoints: int  # instances
     log_days: int
 
@@ -32,8 +30,8 @@ class Size(NamedTuple):
 
 
 SIZES = {
-    "dev": Size(2, "t3.medium.search", 4, 20, "t3.small.search", 5, 2, "ml.m5.xlarge", 50, 2, 1, 30),
-    "prod": Size(3, "r7g.large.search", 16, 100, "m7g.large.search", 50, 8, "ml.m5.4xlarge", 300, 6, 2, 2192),
+    "dev": Size(2, "t3.medium.search", 4, 20, "t3.small.search", 5, 2, 2, 1, 30),
+    "prod": Size(3, "r7g.xlarge.search", 32, 400, "m7g.large.search", 50, 8, 6, 2, 2192),
 }
 
 
@@ -46,7 +44,6 @@ class Config(Struct, frozen=True):
     bus_name: str = ""
     alarm_email: str = ""
     archive_days: Annotated[int, Meta(ge=1)] = 30
-    monthly_training: Literal["glue", "sagemaker"] = "glue"
     primary_endpoint: str = ""  # a name, or `create`
     embedding_endpoint: str = ""
     endpoint_home: str = ""  # the local home whose model a created endpoint serves
@@ -78,7 +75,7 @@ class Config(Struct, frozen=True):
     @property
     def interface_services(self) -> list[str]:
         """What the VPC must reach, beside S3 and DynamoDB."""
-        services = ["events", "sqs", "logs", "sagemaker.api", "glue", "kms"]
+        services = ["events", "sqs", "logs", "glue", "kms"]
         services += ["sagemaker.runtime"] * bool(self.primary_endpoint or self.embedding_endpoint)
         return services + ["bedrock-runtime"] * bool(self.bedrock_model)
 

@@ -1,4 +1,4 @@
-"""The Glue jobs: the nightly scoring of open claims, and the monthly rebuild. Each has its own role."""
+"""The Glue jobs: the nightly scoring of open claims, and all other work over the history. Each has its own role."""
 
 from pathlib import Path
 
@@ -14,6 +14,7 @@ from infra.access import READ, Access
 from infra.config import Config
 from infra.data_stack import DataStack
 from precedent.cloud import names
+from precedent.cloud.job_sizes import WORKERS
 
 VERSION = "5.1"  # Python 3.11 and Spark 3.5.6, as in wheels.py and the `spark` extra
 SCRIPT = Path(__file__).with_name("spark") / "job.py"
@@ -42,8 +43,8 @@ class Glue(Construct):
             source_hash=f"{wheels.parent.name}.gluewheels", file_name=str(wheels), packaging=FileAssetPackaging.FILE
         )
 
-    def job(self, task: str, access: Access, worker: str, hours: int, schedule: str | None) -> None:
-        """With no schedule, it can still be started by hand."""
+    def job(self, task: str, access: Access, *, workers: int, hours: int, at_once: int = 1, schedule: str = "") -> str:
+        """Gives its ARN."""
         scope, name = Construct(self, task.title()), f"{self._config.name}-{task}"
         self.names.append(name)
         region = {"AWS_REGION": Aws.REGION, "AWS_DEFAULT_REGION": Aws.REGION}
@@ -65,11 +66,11 @@ class Glue(Construct):
                 name="glueetl", python_version="3", script_location=self._script.s3_object_url
             ),
             glue_version=VERSION,
-            worker_type=worker,
-            number_of_workers=self._config.scale.glue_workers,
+            worker_type=WORKERS[0].name,
+            number_of_workers=workers,
             timeout=60 * hours,
-            max_retries=0,  # Spark tries each task again, and a second monthly run would train twice
-            execution_property=glue.CfnJob.ExecutionPropertyProperty(max_concurrent_runs=1),
+            max_retries=0,  # Spark tries each task again, and a command is not always safe to repeat
+            execution_property=glue.CfnJob.ExecutionPropertyProperty(max_concurrent_runs=at_once),
             connections=glue.CfnJob.ConnectionsListProperty(connections=[self._connection.ref]),
             security_configuration=self._security.ref,
             non_overridable_arguments={f"--{key}": value for key, value in arguments.items()},
@@ -79,6 +80,7 @@ class Glue(Construct):
             glue.CfnTrigger(
                 scope, "Schedule", type="SCHEDULED", schedule=schedule, start_on_creation=True, actions=[start]
             )
+        return _arn("glue", f"job/{name}")
 
     def _network(self) -> glue.CfnConnection:
         network = self._data.network

@@ -21,10 +21,10 @@ from infra.wheels import CACHE, LAYERS, PYTHON, ROOT, wheel_of, wheels_for
 LIMIT = 250 << 20  # of a function and its layers, unzipped
 PACKAGE = ROOT / "layers" / "precedent"
 _UNUSED_FOR = 3 * 3600  # seconds before a build is deleted: another synth may still be reading it
-_SERVICES = "dynamodb|s3|sqs|events|sagemaker|sagemaker-runtime|sts|glue|bedrock-runtime|cognito-idp|kms|logs"
+_SERVICES = "dynamodb|s3|sqs|events|sagemaker-runtime|sts|glue|bedrock-runtime|cognito-idp|kms|logs"
 _LEFT_OUT = re.compile(
     rf"/tests/|\.(pyi|pxd|pyx|h|a|tp)$|^botocore/data/(?!({_SERVICES})/)[^/]+/|^boto3/(examples|data)/"
-    r"|^scipy/(io|signal|odr|datasets)/|^sklearn/datasets/(data|images|descr)/|^simple_icd_10_cm/data/.*\.txt$"
+    r"|^scipy/(io|signal|odr|datasets)/|^simple_icd_10_cm/data/.*\.txt$"
     r"|^aws_lambda_powertools/(event_handler|utilities/(parser|idempotency|parameters|feature_flags|kafka))/"
 )
 
@@ -35,8 +35,6 @@ def layer(name: str) -> Path:
     if name == "code":
         return built(name, sources(PACKAGE), lambda folder: _compiled(copy_package(folder / "python"), folder))
     wheels = wheels_for(LAYERS[name]) - (set() if name == "base" else wheels_for(LAYERS["base"]))
-    if name == "reports":  # always used on top of the model
-        wheels -= wheels_for(LAYERS["model"])
     return built(name, wheels, lambda folder: _unpack(wheels, folder))
 
 

@@ -15,6 +15,8 @@ from precedent.cloud import names
 
 ROUTES = ("pass", "auto_flag", "review_suggested", "human_review")
 
+_VECTOR_SHARE = 0.1  # of the index's bytes on disk
+
 
 class Monitoring(Construct):
     def __init__(
@@ -38,7 +40,6 @@ class Monitoring(Construct):
         self._alarm("job-quota", self._ours("JobsOverQuota", hours=1), 1)
         self._alarm("learning-stalled", self._ours("Refreshes", hours=1), 1, below=True, periods=2, silence_is_bad=True)
         self._alarm("files-rejected", self._ours("RejectedRows"), 1)
-        self._alarm("job-failed", self._ours("JobsFailed"), 1)
         for task in names.GLUE_TASKS:
             self._alarm(f"{task}-job-failed", self._ours(f"JobsFailed.{task}"), 1)
         for kind in names.ALERT_KINDS:
@@ -70,8 +71,8 @@ class Monitoring(Construct):
         self._alarm("index-jvm", self._domain("JVMMemoryPressure"), 95, periods=3, of="data")
         self._alarm("index-jvm", self._domain("MasterJVMMemoryPressure"), 95, periods=3, of="masters")
         # Lucene keeps vectors in the page cache, where the k-NN memory metrics do not look. The heap takes half of
-        # each node, so the index must fit in the other half.
-        room = size.zones * size.node_memory_gib * 1024 / 2
+        # each node, so the vectors and their graph must fit in the other half.
+        room = size.zones * size.node_memory_gib * 1024 / 2 / _VECTOR_SHARE
         self._alarm("index-vector-memory", self._domain("ClusterUsedSpace"), 0.8 * room, periods=24)
 
     def _dashboard(self, functions: dict[str, Function], lanes: dict[str, Lane]) -> None:

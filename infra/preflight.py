@@ -23,8 +23,7 @@ from precedent.stores.aws.layout import SEARCH_VERSION
 
 Problems = Iterator[str]  # each says what is wrong, and how to mend it
 _OTHER_FUNCTIONS = 20  # at once: the API, the schedules, the readers and the admin function
-_JOBS = {"dev": 1, "prod": 3}  # at once: training, and over a long history the writer's and the watcher's
-_DPUS_A_WORKER = 2  # G.2X
+_JOB_DPUS = {"dev": 6, "prod": 72}  # at once: a command, the daily checks and a refresh; in prod, at 100 million claims
 
 
 class Account:
@@ -87,10 +86,9 @@ def quotas(account: Account) -> Problems:
             f"Lambda lets {free} functions run at once, and {needed} may need to. "
             'In Service Quotas, raise Lambda\'s "Concurrent executions".'
         )
-    yield from account.quota("sagemaker", f"{size.job_instance} for training job usage", _JOBS[config.size])
     if config.creates_endpoint:  # an update runs the old instances and the new together
         yield from account.quota("sagemaker", f"{ENDPOINT_INSTANCE} for endpoint usage", 2 * size.endpoints)
-    yield from account.quota("glue", "Max task DPUs per account", (1 + _DPUS_A_WORKER) * size.glue_workers)
+    yield from account.quota("glue", "Max task DPUs per account", size.glue_workers + _JOB_DPUS[config.size])
     if not (config.vpc_id or account.is_deployed()):
         yield from account.quota(
             "vpc", "VPCs per Region", 1 + len(list(account.listed("ec2", "describe_vpcs", "Vpcs")))

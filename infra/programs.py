@@ -7,15 +7,10 @@ from pathlib import Path
 from zipfile import ZipFile
 
 from infra.layers import PACKAGE, built, copy_package, sources
-from infra.wheels import GLUE, GLUE_PYTHON, INFERENCE, JOB, wheels_for
+from infra.wheels import GLUE, GLUE_PYTHON, INFERENCE, wheels_for
 from precedent.cloud.inference import freeze
 
 ENTRY_POINTS = Path(__file__).with_name("sagemaker")
-
-
-def job_wheels() -> Path:
-    wheels = wheels_for(JOB)
-    return built("job-wheels", wheels, lambda folder: _copy(wheels, folder))
 
 
 def glue_wheels() -> Path:
@@ -34,8 +29,7 @@ def glue_wheels() -> Path:
 
 def job_code() -> Path:
     """Apart from the wheels, so that a change of code uploads little."""
-    scripts = {ENTRY_POINTS / "start.sh", ENTRY_POINTS / "train.py"}
-    return built("job-code", [*sources(PACKAGE), *scripts], lambda folder: _copy(scripts, copy_package(folder)))
+    return built("job-code", sources(PACKAGE), copy_package)
 
 
 def endpoint_model(home: Path) -> Path:

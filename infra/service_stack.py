@@ -15,10 +15,8 @@ from infra.endpoint import Endpoint
 from infra.function_stack import LARGE, LONGEST, FunctionStack
 from infra.glue import Glue
 from infra.monitoring import Monitoring
-from infra.training import Training
 from infra.web import Web
 from precedent.cloud import names
-from precedent.cloud.requests import job_name
 from precedent.stores.aws import layout
 
 _MONTHLY = "cron(0 3 1 * ? *)"
@@ -33,8 +31,7 @@ class ServiceStack(FunctionStack):
         self._files()
         self._schedules()
         Web(self)
-        self._commands()
-        self._bulk()
+        self._commands(self._jobs())
         Monitoring(self, config, data, self.functions, self.lanes)
 
     def _events(self) -> None:
@@ -57,39 +54,53 @@ class ServiceStack(FunctionStack):
 
     def _schedules(self) -> None:
         holders = {name: self.lanes[name].queue for name in ("scorer", "loader")}
-        writing = self.access().everything().publish().work(READ + DELETE, names.HELD).work(WRITE, names.JOBS)
+        writing = self.access().everything().publish().work(READ + DELETE, names.HELD)
+        writing.work(WRITE, names.JOBS, names.HISTORY_SIZE)
         writing.queues("SendMessage", *holders.values())
         urls = self.to_json_string({name: queue.queue_url for name, queue in holders.items()})
         writing.settings |= {names.RELEASE_TO: urls, layout.WRITER_WAIT: "0"}
-        self.lane("writer", writing, ("model", "diagnoses"), LONGEST, batch=10).on_schedule("rate(5 minutes)")
-        watching = self.access().everything().publish().work(WRITE, names.JOBS)
-        watching.settings[layout.WRITER_WAIT] = "300"
+        writer = self.lane("writer", writing, ("model", "diagnoses", "parquet"), LONGEST, batch=10)
+        writer.on_schedule("rate(5 minutes)")
+        # So that the built-in tables are stored, and an upgrade is begun, before the first claim comes.
+        done = {"stack-id": [self.stack_id], "status-details": {"status": ["CREATE_COMPLETE", "UPDATE_COMPLETE"]}}
+        changed = {"source": ["aws.cloudformation"], "detail-type": ["CloudFormation Stack Status Change"]}
+        writer.on_event("Deployed", {**changed, "detail": done})
+        watching = Access(self.data).tables(layout.LOG).tables(layout.DOCUMENTS, write=True)
+        watching.publish().work(WRITE, names.JOBS)
         watching.settings[names.LOG_DAYS] = str(self.config.scale.log_days)
         groups = f"arn:{Aws.PARTITION}:logs:{Aws.REGION}:{Aws.ACCOUNT_ID}:log-group:"
         job_logs = (f"{groups}{names.glue_logs(self.config.name, task)}*" for task in names.GLUE_TASKS)
         watching.allow(["logs:PutRetentionPolicy"], *job_logs).allow(["logs:DescribeLogGroups"], "*")
-        watcher = self.lane("watcher", watching, ("model", "reports"), LONGEST, batch=10)
+        watcher = self.lane("watcher", watching, ("model",), 60, batch=10)
         watcher.on_schedule("cron(0 5 * * ? *)")
-        ours = [{"prefix": job_name(self.config.name, names.WATCH_JOB)}]
-        done = {"TrainingJobName": ours, "TrainingJobStatus": ["Completed"]}
-        watcher.on_event("Checked", {"source": ["aws.sagemaker"], "detail": done})
+        watcher.on_object(self.data.storage.work, names.CHECKED)
 
-    def _commands(self) -> None:
-        job = _reading(self.access().everything()).work(READ, names.JOBS, names.LARGE_FILES).inbox(WRITE, names.REPORTS)
-        training = Training(self, self.config, self.data, job.publish())
-        launcher = self.lane("launcher", training.launching(Access(self.data).work(WRITE, names.JOBS)), (), 60, batch=1)
-        launcher.on_object(self.data.storage.work, names.JOBS, names.LARGE_FILES)
-        if self.config.monthly_training == "sagemaker":
-            launcher.on_schedule(_MONTHLY)
-        ended = {
-            "TrainingJobName": [{"prefix": f"{self.config.name}-job-"}],
-            "TrainingJobStatus": ["Failed", "Stopped"],
-        }
-        launcher.on_event("Failures", {"source": ["aws.sagemaker"], "detail": ended})
+    def _jobs(self) -> str:
+        """Gives the ARN of the job that takes requests."""
+        glue, requests = Glue(self, self.config, self.data), (names.JOBS, names.LARGE_FILES, names.SETUP)
+        scoring = self.access().tables(layout.LOG, layout.JOURNAL, layout.DOCUMENTS).whole_log().artifacts().index()
+        scoring.tables(layout.DECISIONS, layout.AUDIT, layout.WORKLIST, write=True).noting_unlisted().publish()
+        scoring.inbox(WRITE, names.REPORTS)
+        glue.job(names.NIGHTLY, scoring, workers=self.config.scale.glue_workers, hours=6, schedule="cron(0 7 * * ? *)")
 
+        working = _reading(self.access().everything()).publish().inbox(WRITE, names.REPORTS)
+        working.inbox(READ + DELETE, names.UPLOADS, names.TICKETS).work(READ, *requests, names.RUNS)
+        working.work(WRITE, names.JOBS, names.ANSWERS, names.RUNS, names.CHECKED).briefs(self.config)
+        job = glue.job(names.ON_REQUEST, working, workers=2, hours=24, at_once=10)
+
+        launching = Access(self.data).work(WRITE, names.JOBS).work(READ, names.RUNS, names.HISTORY_SIZE)
+        launcher = self.lane("launcher", launching.allow(["glue:StartJobRun"], job), (), 60, batch=1)
+        launcher.on_object(self.data.storage.work, *requests)
+        launcher.on_schedule(_MONTHLY)
+        ended = {"jobName": glue.names, "state": ["FAILED", "TIMEOUT", "STOPPED", "ERROR"]}
+        changed = {"source": ["aws.glue"], "detail-type": ["Glue Job State Change"]}
+        launcher.on_event("GlueFailures", {**changed, "detail": ended})
+        return job
+
+    def _commands(self, job: str) -> None:
         serving = self.access().everything().work(READ + DELETE, names.COMMANDS).work(WRITE, names.ANSWERS)
         serving.briefs(self.config).settings[layout.WRITER_WAIT] = "300"
-        layers = ("model", "reports", "diagnoses")
+        layers = ("model", "command", "parquet")
         admin = self.function("admin", serving, layers, LONGEST, LARGE[self.config.size], 10).function
 
         dead_letters = {name: lane.dead_letters for name, lane in self.lanes.items()}
@@ -103,7 +114,7 @@ class ServiceStack(FunctionStack):
         operator.publish().logging(["logs:FilterLogEvents"], *(group.log_group_arn for group in logs.values()))
         operator.allow(["lambda:InvokeFunction"], admin.function_arn)
         operator.allow(["cloudformation:DescribeStacks"], self.stack_id)
-        operator.allow(["sagemaker:DescribeTrainingJob"], training.arns)
+        operator.allow(["glue:GetJobRun"], job).work(READ, names.RUNS)
         outputs = {
             "Bus": self.data.bus.event_bus_name,
             "InboxBucket": self.data.storage.inbox.bucket_name,
@@ -117,23 +128,6 @@ class ServiceStack(FunctionStack):
         }
         for name, value in outputs.items():
             CfnOutput(self, f"{name}Output", key=name, value=value)
-
-    def _bulk(self) -> None:
-        glue = Glue(self, self.config, self.data)
-        scoring = (
-            self.access().tables(layout.LOG, layout.JOURNAL, layout.DOCUMENTS).scan(layout.LOG).artifacts().index()
-        )
-        scoring.tables(layout.DECISIONS, layout.AUDIT, layout.WORKLIST, write=True).noting_unlisted().publish()
-        glue.job(names.NIGHTLY, scoring.inbox(WRITE, names.REPORTS), "G.1X", 6, "cron(0 7 * * ? *)")
-        schedule = _MONTHLY if self.config.monthly_training == "glue" else None
-        glue.job(names.MONTHLY, self.access().everything().inbox(WRITE, names.REPORTS), "G.2X", 12, schedule)
-        ended = {"jobName": glue.names, "state": ["FAILED", "TIMEOUT", "STOPPED", "ERROR"]}
-        failures: dict[str, object] = {
-            "source": ["aws.glue"],
-            "detail-type": ["Glue Job State Change"],
-            "detail": ended,
-        }
-        self.lanes["launcher"].on_event("GlueFailures", failures)
 
 
 def _reading(access: Access) -> Access:

@@ -26,11 +26,11 @@ class Web(Construct):
         api = gateway.HttpApi(self, "Api", api_name=stack.config.name, create_default_stage=False)
         identity = Identity(self, stack.config, f"{api.api_endpoint}/sign-in")
         serving = _scoring(stack).inbox(WRITE, names.UPLOADS, names.TICKETS).briefs(stack.config)
-        serving.scan(layout.LOG)  # to try a new rule on the history
+        serving.whole_log().work(WRITE, names.SETUP)  # to try a new rule on the history, and to ask for training
         serving.settings[names.SIGN_IN_ORIGIN] = identity.origin
         serving.settings[names.SIGN_IN_CLIENT] = identity.people.user_pool_client_id
         app = HttpLambdaIntegration(
-            "App", stack.function("web", serving, ("model", "web"), 29, 2048, MODEL_DISK[stack.config.size]).function
+            "App", stack.function("web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size]).function
         )
         tokens = HttpUserPoolAuthorizer("Tokens", identity.pool, user_pool_clients=identity.clients)
         for path in ("/v1/{proxy+}", "/openapi.json", "/session"):

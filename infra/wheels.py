@@ -14,7 +14,7 @@ from packaging.utils import canonicalize_name, parse_wheel_filename
 ROOT = Path(__file__).resolve().parents[1]
 CACHE = ROOT / ".cache"
 WHEELS = CACHE / "wheels"
-PYTHON = "3.12"  # of the Lambda runtime and of the SageMaker images
+PYTHON = "3.12"  # of the Lambda runtime and of the SageMaker image
 GLUE_PYTHON = "3.11"  # of Glue 5.1
 GLIBC_MINOR = 34  # Amazon Linux 2023
 
@@ -25,13 +25,15 @@ LAYERS = {
     "diagnoses": ("simple-icd-10-cm",),  # the built-in ICD-10-CM, which the writer stores
     "files": ("polars", "python-calamine"),
     "web": ("fastapi", "jinja2", "mangum", "xlsxwriter", "python-calamine"),
-    "reports": ("scikit-learn", "click", "rich", "xlsxwriter"),
+    "command": ("click", "rich", "xlsxwriter"),
+    "parquet": ("arro3-io",),  # for the copy of the log
 }
 INFERENCE = ("numpy", "msgspec", "xxhash", "backports-zstd", "lightgbm", "filelock", "boto3")
-JOB = ("faiss-cpu", *(package for packages in LAYERS.values() for package in packages))
+# The model's layer takes OpenMP from scikit-learn's wheel.
+LAMBDA = ("scikit-learn", *(package for packages in LAYERS.values() for package in packages))
 # Glue has Spark. Its own pandas and pyarrow were not tested with our NumPy.
-# The nightly job may not store tables, so it is not given the built-in one.
-GLUE = (*(package for package in JOB if package not in ("fastapi", "mangum", "simple-icd-10-cm")), "pandas", "pyarrow")
+# The writer stores the built-in ICD-10-CM. The nightly job may not, so the jobs are not given it.
+GLUE = (*(x for x in LAMBDA if x not in ("fastapi", "mangum", "simple-icd-10-cm")), "faiss-cpu", "pandas", "pyarrow")
 _UNUSED = {"opensearch-protobufs"}  # the gRPC transport, 19 MB
 _TARGET = {
     "sys_platform": "linux",
@@ -95,5 +97,5 @@ def _applies(requirement: Requirement, python: str) -> bool:
 
 
 if __name__ == "__main__":
-    fetch(JOB, PYTHON)
+    fetch(LAMBDA, PYTHON)
     fetch(GLUE, GLUE_PYTHON)

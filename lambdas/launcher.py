@@ -1,4 +1,4 @@
-"""Requests for a SageMaker job, the monthly schedule, and news of failed jobs."""
+"""Requests for a Glue job, the monthly schedule, and news of failed jobs."""
 
 from typing import Any
 

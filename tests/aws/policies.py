@@ -5,6 +5,7 @@ from fnmatch import fnmatchcase
 _S3_ACTIONS = {
     "HeadObject": "GetObject",
     "ListObjectsV2": "ListBucket",
+    "ListObjectVersions": "ListBucketVersions",
     **dict.fromkeys(("CreateMultipartUpload", "UploadPart", "CompleteMultipartUpload"), "PutObject"),
 }
 
@@ -59,9 +60,8 @@ def needed(service, operation, params, where):
             return {
                 ("events:PutEvents", f"arn:aws:events:{where}:event-bus/{x['EventBusName']}") for x in params["Entries"]
             }
-        case "sagemaker", _:
-            job = {(f"sagemaker:{operation}", f"arn:aws:sagemaker:{where}:training-job/{params['TrainingJobName']}")}
-            return job | ({("iam:PassRole", params["RoleArn"])} if "RoleArn" in params else set())
+        case "glue", _:
+            return {(f"glue:{operation}", f"arn:aws:glue:{where}:job/{params['JobName']}")}
         case "sagemaker-runtime", _:
             return {
                 ("sagemaker:InvokeEndpoint", f"arn:aws:sagemaker:{where}:endpoint/{params['EndpointName'].lower()}")

@@ -16,6 +16,7 @@ from typing import Any, NamedTuple
 import pyarrow as pa
 
 from precedent.batch.faults import without_claims
+from precedent.batch.openmp import load_openmp
 from precedent.batch.partitions import Partition, batch_of, packed, partitions_in, unpacked
 from precedent.claims.problems import PrecedentError
 from precedent.cloud.names import JOB_SETTINGS
@@ -74,6 +75,7 @@ def dealing(deal: Callable[[Any], tuple[Array, Columns]], partitions: Iterator[P
 @cache
 def _start() -> None:
     collect_seldom()
+    load_openmp()
     import_lightgbm_alone()
     # For each task Spark collects all garbage, and lists again each archive on the path. Its jar holds no Python.
     gc.freeze()

@@ -33,7 +33,7 @@ from precedent.service.receipts import given_by
 if TYPE_CHECKING:
     from precedent.cloud.deployment import Deployment
 
-LONG = ("train", "score", "evaluate", "costs train", "providers scan", "reference add", "doctor")  # SageMaker jobs
+LONG = ("train", "score", "evaluate", "costs train", "providers scan", "reference add", "doctor")  # Glue jobs
 _TABLES = " Its tables have point-in-time recovery: see Restoring the tables, in docs/operations/runbook.md."
 LOCAL_ONLY = {  # and what to do instead
     "watch": " Put the files in its inbox.",
@@ -82,7 +82,7 @@ def on_stack(root: click.Context, words: list[str]) -> bool:
     if home is ParameterSource.ENVIRONMENT and not named:
         raise click.UsageError("PRECEDENT_HOME and PRECEDENT_STACK are both set. Give --home or --stack.")
     if given.get("engine") == "spark":
-        raise click.UsageError("On a stack, Spark runs as its Glue jobs. Leave --engine out, or start one of those.")
+        raise click.UsageError("On a stack, bulk work always runs on Spark. Leave --engine out.")
     with reaching(stack) as deployment:
         if given.get("release") or given.get("hold"):
             from precedent.cli.remote_release import release_on
@@ -164,7 +164,7 @@ def _forward(deployment: "Deployment", args: list[str], context: click.Context |
     command.lines = [[_replaced(word, stand_ins) for word in args]]
     answer = None if as_job else deployment.run(command)
     if not answer or answer.needs_job:
-        click.echo("This runs as a SageMaker job, which takes minutes to start and goes on if you leave.", err=True)
+        click.echo("This runs as a Glue job, which takes minutes to start and goes on if you leave.", err=True)
         answer = deployment.run_job(command)
     for ours, theirs in sorted(stand_ins.items(), key=lambda pair: pair[1], reverse=True):
         answer.stdout, answer.stderr = (

@@ -5,7 +5,7 @@ import click
 
 @click.command("smoke-test")
 @click.option("--stack", envvar="PRECEDENT_STACK", required=True, metavar="NAME", help="The deployed stack.")
-@click.option("--as-job", is_flag=True, help="Remove the claim in a SageMaker job, as a long history needs.")
+@click.option("--as-job", is_flag=True, help="Remove the claim in a Glue job, and not in the admin function.")
 def command(stack: str, as_job: bool) -> None:
     """Send a made-up claim and its outcome through a stack on AWS, check them, and remove them.
 

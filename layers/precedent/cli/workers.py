@@ -14,7 +14,7 @@ from typing import TypeVar
 
 from precedent.claims.problems import PrecedentError
 from precedent.engine.shards import CORES, in_turn
-from precedent.service.executor import Executor, InProcess
+from precedent.service.executor import Executor, InProcess, job_executor
 from precedent.stores.interface import Stores
 from precedent.stores.opening import connect
 from precedent.tuning import collect_seldom, import_lightgbm_alone
@@ -28,7 +28,9 @@ _stores = cache(connect)
 
 @contextmanager
 def executor_for(stores: Stores, home: str | None, engine: str = "", master: str | None = None) -> Iterator[Executor]:
-    if engine == "spark":
+    if of_job := job_executor.get():
+        yield of_job
+    elif engine == "spark":
         from precedent.batch.session import spark_session
 
         with spark_session(master) as spark:

@@ -1,1 +1,1 @@
-"""The way in on AWS: what the Lambda handlers and the SageMaker programs do, and what a laptop asks of them."""
+"""The way in on AWS: what the Lambda handlers and the Glue jobs do, and what a laptop asks of them."""

@@ -27,6 +27,16 @@ class Bucket:
     def write(self, key: str, body: bytes) -> None:
         client("s3").put_object(Bucket=self.name, Key=key, Body=body)
 
+    def write_once(self, key: str, body: bytes) -> bool:
+        """Whether the key now holds this body, and not one that another wrote first."""
+        try:
+            client("s3").put_object(Bucket=self.name, Key=key, Body=body, IfNoneMatch="*")
+        except ClientError as error:
+            if error.response["Error"]["Code"] not in ("PreconditionFailed", "ConditionalRequestConflict"):
+                raise
+            return self.read(key) == body
+        return True
+
     def upload(self, key: str, file: IO[bytes]) -> None:
         client("s3").upload_fileobj(file, self.name, key)
 

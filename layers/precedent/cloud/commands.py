@@ -43,18 +43,25 @@ def serve(event: dict[str, Any], run: Run) -> dict[str, Any]:
         if "trace" in event:
             return asdict(trace(stores(), event["trace"]))
         if "refresh" in event:
-            if has_outgrown("writer"):
+            if has_outgrown():
                 raise Busy("The writer's job learns them.")
             return {"trained": learn(stores()).trained}
         key = names.COMMANDS + event["command"]
         command = work().get(key, Command)
         work().delete(key)
-        work().put(names.ANSWERS + command.id, execute(command, run))
+        too_long = not all(map(_is_quick, command.lines)) and has_outgrown()
+        answer = Answer(2, b"", b"", {}, needs_job=True) if too_long else execute(command, run)
+        work().put(names.ANSWERS + command.id, answer)
     except (Busy, Unavailable) as error:
         return {"postponed": cause_of(error)}
     except Exception as error:  # the runtime would log its text, which may quote a claim
         return {"error": log_failure(error)}
     return {}
+
+
+def _is_quick(line: list[str]) -> bool:
+    """Whatever the history."""
+    return line[0] in ("similar", "override") or line[1:2] == ["list"] or line in (["settings"], ["models"])
 
 
 def execute(command: Command, run: Run) -> Answer:

@@ -15,12 +15,13 @@ from precedent.claims.readers.reading import Reading
 from precedent.cloud import names, parts
 from precedent.cloud.bucket import Bucket
 from precedent.cloud.connections import client
-from precedent.cloud.requests import Answer, Command, job_name
+from precedent.cloud.requests import Answer, Command
 from precedent.engine.decision import Decision
 from precedent.engine.progress import Progress
 
 PATIENCE = 7 * names.LONGEST_RUN  # seconds with no progress: longer than a queue hides a part, and than all its retries
-_JOB_PATIENCE = 600  # seconds for a job to be created
+_JOB_PATIENCE = 1200  # seconds for Glue to start its workers and install our wheels
+_ENDED = ("SUCCEEDED", "FAILED", "STOPPED", "TIMEOUT", "ERROR", "EXPIRED")
 # A command may run for 15 minutes, and is not always safe to repeat.
 _ONCE = Config(read_timeout=910, tcp_keepalive=True, retries={"total_max_attempts": 1})
 
@@ -76,23 +77,21 @@ class Deployment:
 
     def run_job(self, command: Command) -> Answer:
         self.work.put(names.JOBS + command.id, command)
-        name, started = job_name(self.name, command.id), time.monotonic()
+        job, started = f"{self.name}-{names.ON_REQUEST}", time.monotonic()
         about: dict[str, str] = {}
         for _ in polls():
             if answer := self._take(command.id, Answer):
                 break
-            if about.get("TrainingJobStatus") in ("Failed", "Stopped", "Completed"):
-                raise PrecedentError(f"The job {name} gave no answer. {about.get('FailureReason', 'It was stopped.')}")
-            try:
-                about = client("sagemaker").describe_training_job(TrainingJobName=name)
-            except client("sagemaker").exceptions.ClientError as error:
-                if error.response["Error"]["Code"] not in ("ValidationException", "ResourceNotFound"):
-                    raise
-                if time.monotonic() > started + _JOB_PATIENCE:
-                    raise PrecedentError(
-                        f"The job {name} has not started. If the job-quota alarm is on, it will start once the account "
-                        "has SageMaker quota for it. Otherwise see `precedent dead-letters list`."
-                    ) from None
+            if about.get("JobRunState") in _ENDED:
+                cause = about.get("ErrorMessage", "It was stopped.")
+                raise PrecedentError(f"The run {about['Id']} of the Glue job {job} gave no answer. {cause}")
+            if run_id := self.work.read(names.RUNS + command.id):
+                about = client("glue").get_job_run(JobName=job, RunId=run_id.decode())["JobRun"]
+            elif time.monotonic() > started + _JOB_PATIENCE:
+                raise PrecedentError(
+                    f"The Glue job {job} has not begun the command. If the job-quota alarm is on, it will begin once "
+                    "there is room. Otherwise read the job's latest run in Glue, and `precedent dead-letters list`."
+                )
         return answer
 
     def ask_admin(self, event: dict[str, Any]) -> dict[str, Any]:

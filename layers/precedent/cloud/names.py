@@ -9,7 +9,7 @@ RETURNS_AFTER = LONGEST_RUN + 30  # seconds, for a message whose function was cu
 ALERT_KINDS = ("policy_change", "drift", "archetype_shift", "fairness", "watch_failed")
 
 SMOKE_TEST = "SMOKE-TEST-"  # how its organizations' ids begin
-WATCH_JOB = "watch-"  # how the ids of the watcher's requests begin
+REFRESH_JOB = "refresh-"  # how the ids of the writer's hourly requests begin
 
 # Environment variables
 STACK = "POWERTOOLS_SERVICE_NAME"
@@ -20,7 +20,6 @@ QUEUE, DEAD_LETTERS = "PRECEDENT_QUEUE", "PRECEDENT_DEAD_LETTERS"  # the URLs of
 HIDDEN_FOR = "PRECEDENT_HIDDEN_FOR"  # seconds, where the queue's own visibility timeout is too long to wait
 LOG_DAYS = "PRECEDENT_LOG_DAYS"
 RELEASE_TO = "PRECEDENT_RELEASE_TO"  # JSON: the URL of each queue whose messages release 0.2.0 may have held
-JOB_DEFINITION = "PRECEDENT_JOB_DEFINITION"  # JSON: the arguments of CreateTrainingJob
 JOB = "PRECEDENT_JOB"  # within a job, the key of its request
 
 # In the inbox bucket, which a claims system may be given.
@@ -35,6 +34,10 @@ HELD = "held/"
 COMMANDS = "commands/"
 JOBS = "jobs/"
 LARGE_FILES = "large/"  # also for a job, but only to read one: the reader may not ask for a command
+SETUP = "setup/"  # also for a job, but only to train or to load tables: nor may the pages ask for a command
+RUNS = "runs/"  # the id of the run that took each request
+CHECKED = "checked/"  # the daily checks have ended, so their alerts can be sent
+HISTORY_SIZE = "history-size"  # in claims, by which the launcher chooses a job's workers
 ANSWERS = "answers/"
 RELEASES = "releases/"  # how far each has come, and the files that a command is waiting for
 
@@ -44,7 +47,7 @@ SCOPES = "precedent"  # Cognito's resource server
 UPLOADS, TICKETS, UNPACKED, STEPS = "uploads/", "tickets/", "unpacked/", "steps/"
 
 # The Glue jobs, each named STACK-TASK.
-NIGHTLY, MONTHLY = GLUE_TASKS = ("nightly", "monthly")
+NIGHTLY, ON_REQUEST = GLUE_TASKS = ("nightly", "work")
 GLUE_TASK = "PRECEDENT_GLUE_TASK"
 # How the variables begin that a Spark job's driver and executors share. No key is among them.
 JOB_SETTINGS = ("PRECEDENT_", STACK, "AWS_REGION", "AWS_DEFAULT_REGION", "AWS_ENDPOINT_URL")

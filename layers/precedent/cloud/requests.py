@@ -23,10 +23,21 @@ class ReadFile(Struct, tag=True):
 
 
 class Scheduled(Struct, tag=True):
-    """Work that a scheduled function hands on, because it may be too long for one."""
+    """Work over the whole history, which a scheduled function hands on."""
 
     id: str
     task: Literal["writer", "watcher", "retraining"]
+
+
+class Training(Struct, tag=True):
+    """Asked for on the setup page."""
+
+    id: str
+    who: str
+
+
+class UploadedTables(Struct, tag=True):
+    id: str  # of the upload, whose ticket and file are in the inbox
 
 
 class Trace(Struct):
@@ -44,7 +55,7 @@ class Answer(Struct):
     stdout: bytes
     stderr: bytes
     files: dict[str, bytes]  # those that the command wrote
-    needs_job: bool = False  # it uses a library that the function has no room for
+    needs_job: bool = False  # it takes a library, or more time, than the function has room for
 
 
 def training(name: str) -> Command:
@@ -52,6 +63,3 @@ def training(name: str) -> Command:
     return Command(name, [["train"], ["evaluate", "--out", "evaluation.html"]], report=f"training/{name}/")
 
 
-def job_name(stack: str, request_id: str) -> str:
-    """A name can be used only once, so a request starts one job however often it is announced."""
-    return f"{stack}-job-{request_id}"

@@ -99,7 +99,9 @@ class SmokeTest:
         line = ["forget", "--org", self.org, "--yes"]
         command = Command(deployment.new_id(), [line], user=self._stack.caller())
         try:
-            answer = self._stack.run_job(command) if self._as_job else self._stack.run(command)
+            answer = None if self._as_job else self._stack.run(command)
+            if not answer or answer.needs_job:
+                answer = self._stack.run_job(command)
             if answer.status or self._trace().stored:
                 raise PrecedentError(answer.stderr.decode().strip() or "It is still stored.")
         except PrecedentError as error:

@@ -1,37 +1,28 @@
-"""The scheduled reports. Each new alert becomes a PrecedentAlert event and a metric."""
+"""Ask for the daily checks, which a job does. Each alert that they raise becomes a PrecedentAlert and a metric."""
+
+from datetime import date
 
 import msgspec
 
-from precedent.cloud import handover, names
+from precedent.cloud import names
+from precedent.cloud.bucket import work
 from precedent.cloud.connections import stores
 from precedent.cloud.events import publish
 from precedent.cloud.job_logs import expire_job_logs
 from precedent.cloud.messages import Message
+from precedent.cloud.requests import Scheduled
 from precedent.cloud.telemetry import count
-from precedent.service.monitoring.alerts import raised_alerts
-from precedent.service.reports.digest import write_digests
-from precedent.service.watch import mark_sent, run_scheduled
+from precedent.service.monitoring.alerts import mark_sent, raised_alerts
 from precedent.stores.aws.retrying import Busy
 
 
 def watch(messages: list[Message]) -> None:
     """Each message is the schedule's, or says that the job has done the checks."""
-    is_due = any(message.event.get("source") != "aws.sagemaker" for message in messages)
-    here = is_due and not handover.has_outgrown("watcher")
-    if here:
-        run_scheduled(stores())
-    elif is_due:
-        handover.ask_for_watch()
+    if any(message.event.get("source") != "aws.s3" for message in messages):
+        request = Scheduled(f"watch-{date.today()}", "watcher")
+        work().put(names.JOBS + request.id, request)
     _send_alerts()
-    if here:
-        write_digests(stores())
     expire_job_logs()
-
-
-def watch_as_job() -> None:
-    handover.count_history()
-    run_scheduled(stores())
-    write_digests(stores())
 
 
 def _send_alerts() -> None:

@@ -1,10 +1,12 @@
-"""The scheduled writer: learn what is new in the log, and have the first model trained."""
+"""The scheduled writer: follow what is new in the log, and have the first model trained.
 
+A refresh of the counts, the thresholds and the totals goes through all that has been learned. So over a long history
+the writer only keeps the worklist up with the changes, and asks for a job each hour to do the rest.
+"""
+
+import os
 import time
-from collections.abc import Callable
 from datetime import date
-
-from botocore.exceptions import BotoCoreError, ClientError
 
 from precedent.cloud import handover, names
 from precedent.cloud.bucket import work
@@ -13,21 +15,29 @@ from precedent.cloud.events import announce_all
 from precedent.cloud.held import release
 from precedent.cloud.loading import HISTORY_CAME
 from precedent.cloud.messages import Message
-from precedent.cloud.requests import Scheduled, training
+from precedent.cloud.requests import Command, Scheduled, training
 from precedent.cloud.telemetry import count, log_failure
+from precedent.engine.layout import DIGEST
 from precedent.engine.precedents.search import Unavailable
-from precedent.service.admin.withdrawal import finish_withdrawals, retrain
+from precedent.service.admin.withdrawal import finish_withdrawals
+from precedent.service.log_copy import update_copy
 from precedent.service.reference import open_reference
+from precedent.service.reports.position import position_reached
 from precedent.service.score import has_model
 from precedent.service.workflow import learn
+from precedent.service.worklist.listing import relist
+from precedent.stores.aws import layout
 from precedent.stores.aws.indexes import OpenSearchIndexes
-from precedent.stores.aws.retrying import Busy, Throttled
+from precedent.stores.aws.retrying import Busy, Throttled, pieces
 from precedent.stores.interface import Stores
-from precedent.stores.migrations.steps import migrate, pending
+from precedent.stores.log import SHARD_CLAIMS
+from precedent.stores.migrations.steps import STEPS, migrate, pending
+from precedent.stores.worklist import AT_ONCE
 
 STALLED_SECONDS = 2 * 3600  # with no part loaded. What is left of the history is then taken to be dead letters.
-JOB_SECONDS, JOB_PAUSE = 11 * 3600, 300  # SageMaker stops a job at 12 hours
-_LAST_ASKED = ("jobs", "last asked")  # a document
+MOST_PATIENTS = 20_000  # whose worklist items one run follows. More than that, as after a load, are left to the job.
+_OVERDUE = 3 * 3600  # seconds since the job last refreshed
+_LISTED, _REFRESHED = ("jobs", "listed to"), ("jobs", "refreshed at")  # documents
 
 
 def write(_ticks: list[Message]) -> None:
@@ -39,8 +49,10 @@ def write(_ticks: list[Message]) -> None:
 
 
 def _write() -> None:
-    rebuild = f"rebuild-{handover.release_name()}"  # the job migrates and trains
-    if pending(stores()) and stores().log.shard_count() > 1:  # a function may not live long enough to migrate this
+    size, rebuild = handover.history_size(), f"rebuild-{DIGEST}-{len(STEPS)}"  # the job migrates and trains
+    work().write(names.HISTORY_SIZE, b"%d" % size)
+    open_reference(stores())  # it stores the built-in ICD-10-CM, which nothing else carries
+    if size > SHARD_CLAIMS and pending(stores()):  # a function may not live long enough to migrate this
         _ask_for_training(rebuild)
         return
     migrate(stores())
@@ -49,36 +61,46 @@ def _write() -> None:
         _ask_for_training(rebuild)
     elif not has_model(stores()):
         _train_first_model()
-    if handover.has_outgrown("writer"):
-        count("Refreshes", handover.keep_writer_running())
+    if size > handover.MOST_CLAIMS:
+        _ask(Scheduled(f"{names.REFRESH_JOB}{int(time.time() // 3600)}", "writer"), purpose="refresh")
+        _list_changes()
+        count("Refreshes", time.time() < int(stores().documents.get(*_REFRESHED) or 0) + _OVERDUE)
     else:
-        count("LinesLearned", _refresh(_ask_for_retraining))
+        count("LinesLearned", _refresh())
         count("Refreshes")
 
 
-def write_as_job(job_id: str) -> None:
-    """It runs for hours, so that it downloads the segments once and not at each refresh."""
-    ends, refreshed = time.monotonic() + JOB_SECONDS, False
-    while handover.still_wanted(job_id, refreshed=refreshed) and time.monotonic() < ends:
-        try:
-            _refresh(retrain)
-            refreshed = True
-        except (Busy, Unavailable, BotoCoreError, ClientError) as error:
-            log_failure(error)
-            refreshed = False
-        time.sleep(JOB_PAUSE)
-    handover.writer_ended(job_id)
+def refresh_as_job() -> None:
+    """If another writer is at work, such as last hour's job, this one ends and does not wait at Glue's prices."""
+    os.environ[layout.WRITER_WAIT] = "0"  # before the stores are opened
+    try:
+        _refresh()
+    except (Busy, Unavailable) as error:
+        log_failure(error)
+    else:
+        stores().documents.put(*_REFRESHED, b"%d" % time.time())
 
 
-def _refresh(retraining: Callable[[Stores], None]) -> int:
+def _refresh() -> int:
     """Gives the lines learned."""
     with stores().models.artifacts.writing():
-        open_reference(stores())  # it stores the built-in ICD-10-CM, which the scorers do not carry
-        finish_withdrawals(stores(), retraining)
+        update_copy(stores())
+        finish_withdrawals(stores(), _ask_for_retraining)
         lines = learn(stores(), announce_all).lines
         if isinstance(indexes := stores().models.indexes, OpenSearchIndexes):
             indexes.finish_dropping()
     return lines
+
+
+def _list_changes() -> None:
+    """It takes no lock, so it goes on while a job runs."""
+    log, documents = stores().log, stores().documents
+    since, position = max(int(documents.get(*_LISTED) or 0), position_reached(stores()) or 0), log.position()
+    if position > since:
+        if len(patients := sorted(log.changed_since(since))) <= MOST_PATIENTS:
+            for some in pieces(patients, AT_ONCE):
+                relist(stores(), some)
+        documents.put(*_LISTED, b"%d" % position)
 
 
 def _ask_for_retraining(_stores: Stores) -> None:
@@ -95,8 +117,12 @@ def _train_first_model() -> None:
 
 
 def _ask_for_training(name: str) -> None:
-    """Again each day, since a request may be lost or expire before its job can start. One name starts one job."""
-    asked = f"{name} {date.today()}".encode()
-    if stores().documents.get(*_LAST_ASKED) != asked:
-        work().put(names.JOBS + name, training(name))
-        stores().documents.put(*_LAST_ASKED, asked)
+    _ask(training(name), purpose="training")
+
+
+def _ask(request: Command | Scheduled, *, purpose: str) -> None:
+    """Again each day, since a request may be lost or expire before its job can start. One id starts one run."""
+    asked = f"{request.id} {date.today()}".encode()
+    if stores().documents.get("jobs", f"{purpose} asked") != asked:
+        work().put(names.JOBS + request.id, request)
+        stores().documents.put("jobs", f"{purpose} asked", asked)

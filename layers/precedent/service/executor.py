@@ -1,7 +1,8 @@
 """Who does bulk work: this process, a process for each core, or Spark. The work itself is the same for all."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import AbstractContextManager, nullcontext
+from contextlib import AbstractContextManager, contextmanager, nullcontext
+from contextvars import ContextVar
 from functools import partial
 from typing import Protocol, TypeVar
 
@@ -45,15 +46,32 @@ class InProcess:
         return nullcontext(LocalShards(list(self.map(work, pieces))))
 
 
+job_executor: ContextVar[Executor | None] = ContextVar("job_executor", default=None)
+
+
+@contextmanager
+def all_work_on(executor: Executor) -> Iterator[None]:
+    """Meanwhile, bulk work that is given no executor goes to this one, as it does in a Glue job."""
+    token = job_executor.set(executor)
+    try:
+        yield
+    finally:
+        job_executor.reset(token)
+
+
+def executor_in_use(stores: Stores, given: Executor | None = None) -> Executor:
+    return given or job_executor.get() or InProcess(stores)
+
+
 def over_log(stores: Stores, executor: Executor | None, work: Callable[[Stores, list[Record]], R]) -> Iterable[R]:
     """What the work makes of each shard of the log. There is at least one, and a patient's records are in one."""
-    return (executor or InProcess(stores)).map(partial(_on_shard, work), _shards(stores))
+    return executor_in_use(stores, executor).map(partial(_on_shard, work), _shards(stores))
 
 
 def held_log(
     stores: Stores, executor: Executor | None, work: Callable[[Stores, list[Record]], C]
 ) -> AbstractContextManager[Shards[C]]:
-    return (executor or InProcess(stores)).hold(partial(_on_shard, work), _shards(stores))
+    return executor_in_use(stores, executor).hold(partial(_on_shard, work), _shards(stores))
 
 
 def _shards(stores: Stores) -> list[tuple[int, int]]:

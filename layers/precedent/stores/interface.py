@@ -17,6 +17,7 @@ from precedent.stores.tombstones import TombstoneCopy
 from precedent.stores.worklist import Worklist
 
 if TYPE_CHECKING:
+    from precedent.stores.aws.log_copy import LogCopy
     from precedent.stores.local.database import Database
 
 
@@ -33,6 +34,7 @@ class Stores:
     tombstones: TombstoneCopy | None = None
     scrub: Callable[[], None] = lambda: None  # wipes what deleting leaves behind
     database: "Database | None" = None  # of a home folder
+    log_copy: "LogCopy | None" = None  # on AWS
 
     @cached_property
     def reference(self) -> ReferenceStore:

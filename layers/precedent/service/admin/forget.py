@@ -23,6 +23,7 @@ from precedent.engine.routing import Settings
 from precedent.service import views
 from precedent.service.costs.train import forget_contracts
 from precedent.service.learn import refresh
+from precedent.service.log_copy import update_copy
 from precedent.service.monitoring.at_risk import forget_at_risk
 from precedent.service.privacy import tombstones
 from precedent.service.privacy.audit import record_action
@@ -141,6 +142,7 @@ def _carry_out(stores: Stores, named: Collection[Subject] = (), their_marks: Ite
         else:
             documents.remove(KIND, "sweep_again")
         stores.scrub()
+        update_copy(stores, erasing=True)
     for name in ("wanted", "done"):
         documents.put(KIND, name, wanted.encoded())
     documents.remove(KIND, "began")

@@ -16,6 +16,7 @@ from precedent.service import views, workflow
 from precedent.service.auth.callers import Caller
 from precedent.service.checks import withdraw_checks
 from precedent.service.coverages import withdraw_coverages
+from precedent.service.log_copy import update_copy
 from precedent.service.privacy.audit import now
 from precedent.service.promotion import promote
 from precedent.service.receipts import NoSuchFile, Receipt, all_receipts, change_receipt, find_receipt
@@ -79,6 +80,7 @@ def finish_withdrawals(stores: Stores, retrain: Callable[[Stores], None] = retra
 def _withdraw(stores: Stores, receipts: list[Receipt], retrain: Callable[[Stores], None]) -> Withdrawn:
     numbers = {receipt.number for receipt in receipts}
     withdrawn = stores.log.withdraw(numbers)
+    update_copy(stores, erasing=True)
     if withdrawn.unscored:
         stores.decisions.revise(lambda key, decision: None if key in withdrawn.unscored else decision)
     withdraw_checks(stores, numbers)

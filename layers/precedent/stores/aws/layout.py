@@ -9,7 +9,9 @@ A process uses these stores when its environment has `LOG.variable`. It then nee
 | log: `add` | `LOG`, `JOURNAL` | their `reads` and `writes` |
 | log: `waiting changed_since` | `LOG`, `JOURNAL` | their `reads` |
 | log: `position`, which seals the journal | `JOURNAL` | its `reads` and `writes` |
-| log: `records`; with the writes, `set_alias forget forget_before` | `LOG` | also `SCAN` |
+| log: `records shard shard_count` | `COPY_PREFIX`, and `LOG` until there is a copy | `ARTIFACT_READS`; `SCAN` |
+| log: `set_alias reclassify withdraw forget forget_before` | `LOG` | also `SCAN` |
+| rewriting the log's copy | `COPY_PREFIX` | also `COPY_WRITES`, and `COPY_LIST` on the bucket |
 | audit: `redact`, and `events` of decisions or views | `AUDIT` | also `SCAN` |
 | decisions, documents, audit, worklist | the table of that name | its `reads`; `writes` to change it |
 | patient documents | `WORKLIST` | its `reads`; `writes` to change it; `SCAN` for `scan` |
@@ -82,6 +84,9 @@ ARTIFACT_PREFIX = "shelf/"
 ARTIFACT_READS = ("s3:GetObject",)
 ARTIFACT_LIST = ("s3:ListBucket",)  # without it, S3 answers 403 for an object that has just been replaced
 ARTIFACT_WRITES = ("s3:PutObject", "s3:DeleteObject", "s3:AbortMultipartUpload")
+COPY_PREFIX = "log/"
+COPY_WRITES = ("s3:PutObject", "s3:DeleteObjectVersion")
+COPY_LIST = ("s3:ListBucketVersions",)
 # Optional: the seconds that a writer waits for another before it raises `retrying.Busy`. The default is an hour.
 WRITER_WAIT = "PRECEDENT_WRITER_WAIT"
 

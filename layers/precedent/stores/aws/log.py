@@ -5,8 +5,7 @@ again. The ledger state (aliases, and what must stay forgotten) is not part of t
 queue on one item. Instead, whoever writes entries looks at the ledger state again afterward, and whoever writes the
 ledger state looks at the entries again. One of the two must see the other, and reworks the numbers concerned.
 
-Bulk work reads the table by a parallel, consistent scan. A copy in S3 would be a second truth to keep in step and to
-forget from, and reading a million claims costs well under a dollar.
+Bulk work reads the records from `log_copy`. Work that changes the ledger, such as forgetting, reads only the table.
 """
 
 import secrets
@@ -15,7 +14,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
 from functools import partial
-from typing import TypeVar
+from typing import Any, TypeVar
 
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record, patient_key
@@ -37,19 +36,18 @@ from precedent.stores.aws.repository import (
     WAITING,
     DynamoRepository,
     entries_in,
-    item_keys_in,
     named,
 )
 from precedent.stores.aws.retrying import tries
 from precedent.stores.aws.rows import ABSENT, Row, Rows, new_stamp
 from precedent.stores.aws.saving import save
 from precedent.stores.encoding import Unpacker
-from precedent.stores.log import SHARD_CLAIMS
+from precedent.stores.aws.log_copy import LogCopy
+from precedent.stores.documents import Documents
 
 T = TypeVar("T")
 
 _LEDGER_STATE = "register"
-_SAMPLE_ONE_IN = 64
 _decode_state = Unpacker(LedgerState, "ledger_state")
 
 
@@ -70,8 +68,18 @@ class _UnitOfWork(UnitOfWork):
 
 
 class DynamoLog:
-    def __init__(self, log: DynamoTable, journal: DynamoTable) -> None:
+    def __init__(
+        self, log: DynamoTable, journal: DynamoTable, *, documents: Documents, s3: Callable[[], Any], bucket: str
+    ) -> None:
         self._rows, self._marks, self._journal = Rows(log), journal, Journal(journal)
+        self.copy = LogCopy(
+            connect=s3,
+            bucket=bucket,
+            documents=documents,
+            rows=self._rows,
+            journal=self._journal,
+            of_patients=self.of_patients,
+        )
         self._known = self._blank = ABSENT, LedgerState(salt=secrets.token_bytes(16))
 
     def add(
@@ -126,16 +134,16 @@ class DynamoLog:
         return sorted(records, key=lambda record: (record.claim.submitted_date, record.received))
 
     def records(self) -> Iterator[Record]:
-        return _records(entry for _, row in self._rows.scan(ITEM) for entry in entries_in(row))
+        if not self.copy.manifest():
+            return _records(entry for _, row in self._rows.scan(ITEM) for entry in entries_in(row))
+        count = self.shard_count()
+        return (record for number in range(count) for record in self.shard(number, count))
 
     def shard_count(self) -> int:
-        """From a sample, since the size that DynamoDB reports is hours old."""
-        seen = sum(len(item_keys_in(row)) for _, row in self._rows.scan(PATIENT, (0, _SAMPLE_ONE_IN)))
-        return seen * _SAMPLE_ONE_IN // SHARD_CLAIMS + 1
+        return self.copy.shard_count()
 
     def shard(self, number: int, count: int) -> list[Record]:
-        patients = [int(name.removeprefix(PATIENT), 16) for name, _ in self._rows.scan(PATIENT, (number, count))]
-        return self.of_patients(patients)
+        return self.copy.shard(number, count)
 
     def waiting(self) -> list[LedgerRow]:
         groups = self._read(lambda repository: repository.groups(set(repository.marked(WAITING)), {0}))

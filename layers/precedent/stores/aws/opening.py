@@ -48,8 +48,10 @@ def open_aws(environment: Mapping[str, str]) -> dict[str, Any]:
     domain = Domain(environment.get(layout.SEARCH_URL, ""), session.region_name, session.get_credentials, search_wait)
     indexes = OpenSearchIndexes(domain, environment.get(layout.INDEX_PREFIX) or "precedent", documents)
     primary, embedding = environment.get(layout.PRIMARY_ENDPOINT), environment.get(layout.EMBEDDING_ENDPOINT)
+    outcome_log = DynamoLog(log, journal, documents=documents, s3=s3, bucket=bucket)
     return {
-        "log": DynamoLog(log, journal),
+        "log": outcome_log,
+        "log_copy": outcome_log.copy,
         "decisions": DynamoDecisions(decisions),
         "documents": documents,
         "models": Models(documents, S3Artifacts(s3, bucket, documents), indexes),
