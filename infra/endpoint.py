@@ -62,7 +62,9 @@ def _role(scope: Construct, config: Config, data: DataStack, archive: assets.Ass
     access.allow(["ecr:BatchGetImage", "ecr:GetDownloadUrlForLayer", "ecr:BatchCheckLayerAvailability"], repository)
     access.allow(["ecr:GetAuthorizationToken"], "*")
     logs = f"arn:{Aws.PARTITION}:logs:{Aws.REGION}:{Aws.ACCOUNT_ID}:log-group:/aws/sagemaker/Endpoints/{_own(config)}:*"
-    access.logging(["logs:CreateLogGroup", "logs:CreateLogStream", "logs:DescribeLogStreams", "logs:PutLogEvents"], logs)
+    access.logging(
+        ["logs:CreateLogGroup", "logs:CreateLogStream", "logs:DescribeLogStreams", "logs:PutLogEvents"], logs
+    )
     access.allow(READ, archive.bucket.arn_for_objects(archive.s3_object_key))
     access.allow(["s3:ListBucket"], archive.bucket.bucket_arn)
     access.allow(["kms:CreateGrant"], key, when={"Bool": {"kms:GrantIsForAWSResource": "true"}})

@@ -30,7 +30,10 @@ class Web(Construct):
         serving.settings[names.SIGN_IN_ORIGIN] = identity.origin
         serving.settings[names.SIGN_IN_CLIENT] = identity.people.user_pool_client_id
         app = HttpLambdaIntegration(
-            "App", stack.function("web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size]).function
+            "App",
+            stack.function(
+                "web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size]
+            ).function,
         )
         tokens = HttpUserPoolAuthorizer("Tokens", identity.pool, user_pool_clients=identity.clients)
         for path in ("/v1/{proxy+}", "/openapi.json", "/session"):
@@ -60,6 +63,7 @@ class Web(Construct):
         reading.inbox(WRITE, names.UNPACKED, names.STEPS)
         stack.lane("unpacker", reading, ("files",), LONGEST, batch=1).on_object(inbox, names.UPLOADS)
         importing = _scoring(stack).inbox(READ + DELETE, names.UNPACKED, names.STEPS).inbox(WRITE, names.STEPS)
+        importing.inbox(READ + DELETE, names.UPLOADS, names.TICKETS).work(WRITE, names.SETUP)
         stack.lane("importer", importing, ("model",), LONGEST, batch=1).on_object(inbox, names.STEPS)
 
 

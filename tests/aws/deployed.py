@@ -1,4 +1,4 @@
-"""The synthesized stacks, stood up in moto. It plays the parts of Lambda, SageMaker and IAM.
+"""The synthesized stacks, stood up in moto. It plays the parts of Lambda, Glue and IAM.
 
 Queues, tables, buckets, rules, handlers and their settings all come from the templates. Each call that a handler, a job
 or the command makes is checked against its own policy, with the key and the network path that it needs.
@@ -7,8 +7,10 @@ or the command makes is checked against its own policy, with the key and the net
 import io
 import json
 import os
+import pickle
 import runpy
 import secrets
+import sys
 from contextlib import ExitStack, contextmanager
 from dataclasses import dataclass, field
 from datetime import UTC, datetime
@@ -18,15 +20,17 @@ from unittest.mock import patch
 import boto3
 from botocore.client import BaseClient
 
-from infra.wheels import ROOT
+from precedent.batch import glue
 from precedent.cli.main import run
 from precedent.cloud import connections, deployment, names
 from precedent.reference.built_in import built_in_file
 from precedent.service import stores as opening
+from precedent.service.executor import InProcess
 from precedent.stores.aws import layout
 from precedent.stores.aws.domain import Domain
 from tests.aws.lambda_limits import NoSharedMemory
 from tests.aws.policies import allows, for_item, listed, needed
+from tests.infra.synthesis import glue_job
 
 _OPEN_STORES = opening.open_stores
 
@@ -46,6 +50,13 @@ class Function(Principal):
     source: dict = field(default_factory=dict)
     queue: str = ""
     has_diagnoses: bool = False  # the built-in ICD-10-CM is in its layers, and not only on this machine
+
+
+class InPlaceOfSpark(InProcess):
+    """With stores of its own, and only what can be pickled. tests/spark runs the jobs on the real one."""
+
+    def map(self, work, pieces):
+        return super().map(*pickle.loads(pickle.dumps((work, list(pieces)))))
 
 
 class Deployed:
@@ -123,10 +134,21 @@ class Deployed:
         """Run functions and jobs until nothing is left to do. What is to be retried stays hidden until `retry`."""
         while sum(self.deliver(name) for name, each in self.functions.items() if each.queue) or self.jobs:
             while self.jobs:
-                job = self.jobs.pop(0)
-                groups = job["VpcConfig"]["SecurityGroupIds"]
-                with self.acting_as(Principal("job", self._roles[job["RoleArn"]], job["Environment"], groups)):
-                    runpy.run_path(str(ROOT / "infra/sagemaker/train.py"), run_name="__main__")
+                self.run_job(names.ON_REQUEST, self.jobs.pop(0)["Arguments"])
+
+    def run_job(self, task, arguments=None, *, on_spark=False):
+        """On Spark, only the driver's calls are checked against the role."""
+        job, statements, groups = glue_job(self.template, task)
+        script = str(self.template.assembly.asset(job["Command"]["ScriptLocation"]))
+        given = {"--JOB_RUN_ID": f"jr_{secrets.token_hex(8)}", **(arguments or {}), **job["NonOverridableArguments"]}
+        given |= {f"--{name}": value for name, value in self.overrides.items()}
+        executor = glue.glue_executor if on_spark else lambda: InPlaceOfSpark(_OPEN_STORES())
+        with (
+            self.acting_as(Principal("job", statements, {}, groups)),
+            patch.object(sys, "argv", [script, *(word for pair in given.items() for word in pair)]),
+            patch.object(glue, "glue_executor", executor),
+        ):
+            runpy.run_path(script, run_name="__main__")
 
     def deliver(self, name):
         """One batch, as Lambda would. False if there was none."""
@@ -219,7 +241,7 @@ class Deployed:
             stack.enter_context(patch.object(self, "_acting", principal))
             if isinstance(principal, Function):
                 stack.enter_context(patch("_multiprocessing.SemLock", NoSharedMemory))
-            built_in = built_in_file if getattr(principal, "has_diagnoses", principal.name == "job") else lambda: None
+            built_in = built_in_file if getattr(principal, "has_diagnoses", False) else lambda: None
             stack.enter_context(patch("precedent.service.reference.built_in_file", built_in))
             if principal.name not in ("admin", "job", "Operator"):  # there, each command opens its own
                 stack.enter_context(patch.object(opening, "open_stores", kept))
@@ -234,7 +256,7 @@ class Deployed:
         service = client.meta.service_model.service_name
         self.calls.append((who.name, operation))
         if who.groups is not None and self._reachable:
-            endpoint = {"sagemaker": "sagemaker.api", "sagemaker-runtime": "sagemaker.runtime"}.get(service, service)
+            endpoint = service.replace("sagemaker-", "sagemaker.")
             self._require(endpoint in self._reachable, f"the VPC has no endpoint for {service}")
         for action, arn in needed(service, operation, params, self._where):
             self._require(allows(for_item(who.statements, params), action, arn), f"{who.name} may not {action} {arn}")
@@ -256,10 +278,10 @@ class Deployed:
             return {"Stacks": [{"Outputs": [{"OutputKey": k, "OutputValue": v} for k, v in self.outputs.items()]}]}
         if operation == "Invoke":
             return {"Payload": io.StringIO(json.dumps(self.invoke("admin", json.loads(params["Payload"]))))}
-        answer = moto(params)
-        if operation == "CreateTrainingJob":
+        if operation == "StartJobRun":
             self.jobs.append(params)
-        return answer
+            return {"JobRunId": "jr_1"}
+        return moto(params)
 
     def _delay(self, message):
         self._delayed.append(message)

@@ -79,7 +79,7 @@ def test_a_history_file_is_split_and_loaded_and_its_bad_rows_are_reported(stack,
 
 def test_the_first_history_trains_a_model(stack):
     stack.tick("writer")
-    assert stack.calls.count(("launcher", "CreateTrainingJob")) == 1
+    assert stack.calls.count(("launcher", "StartJobRun")) == 1
     stack.tick("writer")
 
     assert live_version(stack)
@@ -136,7 +136,7 @@ def test_a_command_that_does_not_fit_the_function_moves_to_a_job(stack, monkeypa
     monkeypatch.setattr("precedent.service.promotion.list_models", missing)
     assert stack.command("models") == 0
     said = capsys.readouterr()
-    assert live_version(stack) in said.out and "SageMaker job" in said.err
+    assert live_version(stack) in said.out and "Glue job" in said.err
 
 
 def test_a_command_never_guesses_between_a_home_and_a_stack(stack, monkeypatch, tmp_path, capsys):
@@ -258,7 +258,7 @@ def test_the_monthly_schedule_asks_for_one_job_that_trains_and_evaluates(stack):
 
     [job] = stack.jobs
     stack.jobs.clear()
-    assert job["TrainingJobName"] == "precedent-job-monthly-2031-03"
+    assert (job["JobName"], job["Arguments"]) == ("precedent-work", {"--PRECEDENT_JOB": "jobs/monthly-2031-03"})
     with stack.as_tester():
         request = Bucket(stack.outputs["WorkBucket"]).get("jobs/monthly-2031-03", Command)
     assert [line[0] for line in request.lines] == ["train", "evaluate"]

@@ -71,8 +71,8 @@ def test_a_history_loads_with_no_dead_letter_however_long_the_tables_throttle(st
 
 def test_the_first_model_waits_for_quota_and_is_asked_for_again_each_day(stack, history, monkeypatch, capsys):
     def no_quota(service, operation, params):
-        if operation == "CreateTrainingJob":
-            raise refusal("ResourceLimitExceeded")
+        if operation == "StartJobRun":
+            raise refusal("ResourceNumberLimitExceededException")
 
     stack.fault = no_quota
     stack.drop("history/past.csv", history[1])

@@ -11,14 +11,14 @@ from infra import preflight
 from tests.aws.interference import refusal
 
 ZONES = ["us-east-1a", "us-east-1b", "us-east-1c"]
-SERVICES = ["events", "sqs", "logs", "sagemaker.api", "glue", "kms"]
+SERVICES = ["events", "sqs", "logs", "glue", "kms"]
 
 
 @pytest.fixture
 def answers(moto_account, request, monkeypatch):
     """Those of an account that has room for the dev size."""
     monkeypatch.setenv("MOTO_ACCOUNT_ID", str(10**11 + hash(request.node.name) % 10**11))
-    quotas = {"ml.m5.xlarge for training job usage": 1, "Max task dpus per account": 1000, "VPCs per Region": 5}
+    quotas = {"Max task dpus per account": 1000, "VPCs per Region": 5}
     nodes = ("t3.medium.search", "t3.small.search")
     details = [{"ServiceName": f"com.amazonaws.us-east-1.{x}", "AvailabilityZones": ZONES} for x in SERVICES]
     answers = {

@@ -39,7 +39,6 @@ def everything_brought(home):
         "vpc_id": "vpc-0a1b2c3d",
         "subnet_ids": "subnet-0000000a,subnet-0000000b,subnet-0000000c",
         "subnet_zone": "us-east-1c",
-        "monthly_training": "sagemaker",
         "bus_name": "claims",
         "bedrock_model": "us.amazon.nova-lite-v1:0",
     }

@@ -16,14 +16,14 @@ from tests.aws.policies import allows
 from tests.infra.synthesis import glue_job
 
 
-def test_whichever_is_chosen_one_schedule_trains_each_month_and_one_scores_each_night(dev, prod):
+def test_one_schedule_trains_each_month_and_one_scores_each_night(dev):
     def started(stacks, when):
         triggers = [x for x in stacks.all("Glue::Trigger").values() if x["StartOnCreation"] and when in x["Schedule"]]
         rules = [id for id, x in stacks.all("Events::Rule").items() if when in x.get("ScheduleExpression", "")]
         return [x["Actions"][0]["JobName"] for x in triggers] + [id.partition("Schedule")[0] for id in rules]
 
-    assert (started(dev, " 1 * ? *"), started(prod, " 1 * ? *")) == (["precedent-monthly"], ["Launcher"])
-    assert started(dev, "7 * * ? *") == started(prod, "7 * * ? *") == ["precedent-nightly"]
+    assert started(dev, " 1 * ? *") == ["Launcher"]
+    assert started(dev, "7 * * ? *") == ["precedent-nightly"]
 
 
 @pytest.mark.parametrize("task", names.GLUE_TASKS)
@@ -57,12 +57,13 @@ def test_the_nightly_job_can_change_neither_the_log_nor_the_model(dev):
     [domain] = dev.all("OpenSearchService::Domain").values()
     bulk = f"arn:aws:es:{dev.region}:{dev.account}:domain/{domain['DomainName']}/_bulk"
     changes = [("dynamodb:PutItem", log), ("s3:PutObject", f"{models}/shelf/all-bundle-1"), ("es:ESHttpPost", bulk)]
-    for task, may in ((names.NIGHTLY, False), (names.MONTHLY, True)):
-        assert [allows(glue_job(dev, task)[1], *change) for change in changes] == [may] * 3
+    changes.append(("s3:PutObject", f"{models}/log/1/000000.parquet"))
+    for task, may in ((names.NIGHTLY, False), (names.ON_REQUEST, True)):
+        assert [allows(glue_job(dev, task)[1], *change) for change in changes] == [may] * 4
 
 
 def test_glues_pip_finds_all_that_it_needs_in_the_zip_of_wheels(dev, tmp_path):
-    job, _, _ = glue_job(dev, names.MONTHLY)
+    job, _, _ = glue_job(dev, names.ON_REQUEST)
     arguments = job["NonOverridableArguments"]
     assert arguments["--additional-python-modules"].endswith(".gluewheels.zip")
     with ZipFile(dev.assembly.asset(arguments["--additional-python-modules"])) as archive:
@@ -76,6 +77,19 @@ def test_glues_pip_finds_all_that_it_needs_in_the_zip_of_wheels(dev, tmp_path):
 
     assert not done.returncode, done.stderr
     assert "pyarrow" in done.stdout and "pyspark" not in done.stdout
+
+
+@pytest.mark.skipif(sys.platform != "linux", reason="only Linux wheels link to libgomp")
+def test_lightgbm_takes_the_openmp_that_we_carry_where_the_image_has_none():
+    code = (
+        "import ctypes, importlib.util, pathlib\n"
+        "from precedent.batch.openmp import load_carried_copy\n"
+        "load_carried_copy()\n"
+        "ctypes.CDLL(pathlib.Path(importlib.util.find_spec('lightgbm').origin).parent / 'lib/lib_lightgbm.so')\n"
+        "print(open('/proc/self/maps').read())"
+    )
+    mapped = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
+    assert "lib_lightgbm" in mapped and "libgomp" not in mapped
 
 
 def test_a_failed_run_raises_its_own_jobs_alarm(dev, capsys, monkeypatch):

@@ -18,7 +18,6 @@ from precedent.cloud.bucket import Bucket
 from precedent.cloud.requests import Answer, Command
 from precedent.ledger.facts import as_billed
 from tests.aws.deployed import Deployed, as_batch
-from tests.aws.mocked import FAKE_ACCOUNT
 from tests.aws.runtime import cold_start, folders_of, moto_on_loopback
 from tests.aws.stories import as_csv, scored, seed, submit
 from tests.infra.synthesis import everything_brought, synthesize
@@ -61,7 +60,7 @@ def test_each_function_leaves_30_of_lambdas_250_megabytes_and_has_only_what_it_n
         held[name] = {x.name for folder in folders for x in folder.glob("python/*")}
     assert held["scorer"] >= {"lightgbm"} and held["scorer"].isdisjoint({"polars", "faiss", "sklearn"})
     assert held["reader"] >= {"polars"} and "lightgbm" not in held["reader"]
-    assert "sklearn" in held["watcher"]
+    assert {name for name in held if "arro3" in held[name]} == {"writer", "web", "admin"}
 
 
 @pytest.mark.skipif(not shutil.which("readelf"), reason="needs readelf")
@@ -89,7 +88,7 @@ def test_each_other_handler_does_its_work_from_its_layers_alone(stack, sample, m
     for name in ("writer", "watcher"):
         stack.enqueue(name, {})
     stack.enqueue("launcher", {"source": "aws.events", "time": "2031-03-01T03:00:00Z"})
-    command = Command("1", [["similar", outcomes[0].claim_id], ["archetypes"], ["models", "list"]])
+    command = Command("1", [["similar", outcomes[0].claim_id], ["fairness"], ["models", "list"]])
     with stack.as_tester():
         (work := Bucket(stack.outputs["WorkBucket"])).put(names.COMMANDS + "1", command)
 
@@ -100,38 +99,11 @@ def test_each_other_handler_does_its_work_from_its_layers_alone(stack, sample, m
     assert cold_start(stack, "admin", [{"command": "1"}], moto_url)["answers"] == [{}]
 
     assert json.loads(stack.report("learn/few.csv.json"))["claims"] == 5
-    assert "LinesLearned" in logs["writer"] and "watch_failed" not in logs["watcher"]
+    assert "LinesLearned" in logs["writer"]
     with stack.as_tester():
         answer = work.get(names.ANSWERS + "1", Answer)
     assert (answer.status, answer.stderr) == (0, b"")
     assert answer.stdout.startswith(f"Like {outcomes[0].claim_id}".encode())
-
-
-def test_the_job_installs_its_wheels_and_trains_with_no_network(stack, moto_url, tmp_path):
-    job = json.loads(stack.functions["launcher"].environment[names.JOB_DEFINITION])
-    for channel in job["InputDataConfig"]:  # as SageMaker lays them out
-        folder = stack.template.assembly.asset(channel["DataSource"]["S3DataSource"]["S3Uri"])
-        (tmp_path / channel["ChannelName"]).mkdir()
-        subprocess.run(
-            [sys.executable, "-m", "zipfile", "-c", tmp_path / channel["ChannelName"] / "asset.zip", *folder.iterdir()],
-            check=True,
-        )
-    (tmp_path / "python").symlink_to(layers.runtime_python())
-    environment = (
-        job["Environment"] | stack.overrides | FAKE_ACCOUNT | {"AWS_ENDPOINT_URL": moto_url, names.JOB: "jobs/2"}
-    )
-    environment["PATH"] = f"{tmp_path}:{os.defpath}"
-    line = [
-        x.replace("/opt/ml/input/data", str(tmp_path)) for x in job["AlgorithmSpecification"]["ContainerEntrypoint"]
-    ]
-
-    with stack.as_tester():
-        (work := Bucket(stack.outputs["WorkBucket"])).put(names.JOBS + "2", Command("2", [["train", "--no-promote"]]))
-        done = subprocess.run(line, env=environment, capture_output=True, text=True)
-        assert not done.returncode, done.stderr
-        answer = work.get(names.ANSWERS + "2", Answer)
-    shutil.rmtree(tmp_path)
-    assert (answer.status, answer.stdout[:6]) == (0, b"Model "), answer.stderr
 
 
 def test_the_endpoints_archive_holds_no_claim_and_scores_each_claim_alone(trained_home, sample, tmp_path):

@@ -172,7 +172,8 @@ def test_each_function_has_its_own_role_with_named_actions(stacks):
 def test_no_function_that_takes_outside_input_can_change_the_model_or_run_a_command(dev):
     [models] = (dev.arn(id) for id in dev.all("S3::Bucket") if "Models" in id)
     work = f"arn:aws:s3:::{dev.outputs['WorkBucket']}"
-    for role in ("Scorer", "Learner", "Reader", "Loader"):
+    for role in ("Scorer", "Learner", "Reader", "Loader", "Web", "Unpacker", "Importer"):
+        assert not allows(statements(dev, role), "s3:PutObject", f"{models}/log/1/000000.parquet")
         assert not allows(statements(dev, role), "s3:PutObject", f"{models}/shelf/all-bundle-1")
         assert not allows(statements(dev, role), "s3:PutObject", f"{work}/{names.COMMANDS}1")
         assert not allows(statements(dev, role), "s3:PutObject", f"{work}/{names.JOBS}1")
@@ -187,14 +188,11 @@ def test_the_trail_records_every_table_and_each_bucket_of_claims(stacks):
     assert recorded >= set(map(stacks.arn, stores))
 
 
-def test_settings_fit_in_lambdas_four_kilobytes_and_the_job_in_sagemakers_limits(stacks):
+def test_settings_fit_in_lambdas_four_kilobytes(stacks):
     for function in stacks.all("Lambda::Function").values():
         settings = function["Environment"]["Variables"]
         assert len(json.dumps(settings)) < 3500  # real names are somewhat longer
         assert len(function["Layers"]) <= 5
-        if names.JOB_DEFINITION in settings:
-            job = json.loads(settings[names.JOB_DEFINITION])
-    assert max(map(len, job["AlgorithmSpecification"]["ContainerEntrypoint"])) <= 256
 
 
 def test_each_alarm_has_its_entry_in_the_runbook_and_each_entry_an_alarm(stacks):
@@ -219,7 +217,6 @@ def test_each_kind_of_alert_has_an_alarm(dev):
         ({"size": "huge"}, "size"),
         ({"name": "Has Capitals"}, "lower-case"),
         ({"vpc_id": "vpc-1", "subnet_ids": "subnet-1"}, "2 subnet_ids"),
-        ({"monthly_training": "both"}, "monthly_training"),
         ({"primary_endpoint": "create"}, "endpoint_home"),
     ],
 )

@@ -40,7 +40,10 @@ def _start(key: str) -> None:
             NumberOfWorkers=2,
         )
     except ClientError as error:
-        if error.response["Error"]["Code"] in ("ConcurrentRunsExceededException", "ResourceNumberLimitExceededException"):
+        if error.response["Error"]["Code"] in (
+            "ConcurrentRunsExceededException",
+            "ResourceNumberLimitExceededException",
+        ):
             count("JobsOverQuota")
             raise Throttled("Glue has no room for another run just now, so the request waits.") from None
         raise

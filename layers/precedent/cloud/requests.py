@@ -61,5 +61,3 @@ class Answer(Struct):
 def training(name: str) -> Command:
     """As the schedule runs it."""
     return Command(name, [["train"], ["evaluate", "--out", "evaluation.html"]], report=f"training/{name}/")
-
-

@@ -34,8 +34,8 @@ NOTES_KEPT, COLUMNS_KEPT = 20, 60
 _MAP_OPTION = re.compile(r'(?:name the column:|choose with) (?:--map \S+="COLUMN" ?)+')
 
 
-def take_in(stores: Stores, caller: Caller, upload: Upload, path: Path) -> None:
-    """The whole of a file, with the learning that follows it."""
+def take_in(stores: Stores, caller: Caller, upload: Upload, path: Path, *, then_learn: bool = True) -> None:
+    """The whole of a file. On AWS, the scheduled writer does the learning."""
     try:
         if upload.purpose == "tables":
             _add_tables(stores, caller, upload, path)
@@ -44,7 +44,8 @@ def take_in(stores: Stores, caller: Caller, upload: Upload, path: Path) -> None:
         else:
             with path.open("rb") as file:
                 take_some(stores, caller, upload, read_stream(file, upload.name, upload.column_map))
-        learn(stores)  # after scoring too, since a claim may have joined an answer that came before it
+        if then_learn:  # after scoring too, since a claim may have joined an answer that came before it
+            learn(stores)
     except PrecedentError as error:
         fail(stores, caller, upload, str(error))
     except Exception:

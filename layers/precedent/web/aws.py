@@ -12,7 +12,7 @@ from mangum import Mangum
 from starlette.exceptions import HTTPException
 from starlette.requests import HTTPConnection
 
-from precedent.cloud import names
+from precedent.cloud import names, setup
 from precedent.cloud.bucket import inbox
 from precedent.cloud.connections import stores
 from precedent.cloud.scratch import start_with_empty_disk
@@ -47,8 +47,15 @@ class AwsHosting:
     def withdrawal_asked(self) -> None:
         """The scheduled writer carries it out."""
 
+    @property
+    def is_training(self) -> bool:
+        return setup.is_training()
+
+    def train(self, caller: Caller) -> None:
+        setup.ask_to_train(caller.name)
+
     def renew_digest(self) -> bool:
-        """The scheduled watcher writes it."""
+        """The daily job writes it."""
         return False
 
     def upload_url(self, caller: Caller, upload: Upload) -> str:

@@ -21,6 +21,12 @@ class Hosting(Protocol):
 
     def withdrawal_asked(self) -> None: ...
 
+    @property
+    def is_training(self) -> bool: ...
+
+    def train(self, caller: Caller) -> None:
+        """Nothing more is begun while one is under way."""
+
     def renew_digest(self) -> bool:
         """Whether that is now under way."""
 

@@ -29,6 +29,7 @@ from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import UnitOfWork
 from precedent.stores.aws.dynamo import Conflict, DynamoTable
 from precedent.stores.aws.journal import Journal
+from precedent.stores.aws.log_copy import LogCopy
 from precedent.stores.aws.repository import (
     ITEM,
     NUMBER,
@@ -41,9 +42,8 @@ from precedent.stores.aws.repository import (
 from precedent.stores.aws.retrying import tries
 from precedent.stores.aws.rows import ABSENT, Row, Rows, new_stamp
 from precedent.stores.aws.saving import save
-from precedent.stores.encoding import Unpacker
-from precedent.stores.aws.log_copy import LogCopy
 from precedent.stores.documents import Documents
+from precedent.stores.encoding import Unpacker
 
 T = TypeVar("T")
 

@@ -121,7 +121,9 @@ class LogCopy:
 
     def patients_in(self, segment: tuple[int, int]) -> Array:
         """Those of one part of the table, and of how many. It scans, so it is for when there is no copy."""
-        return np.array([int(name.removeprefix(PATIENT), 16) for name, _ in self._rows.scan(PATIENT, segment)], np.int64)
+        return np.array(
+            [int(name.removeprefix(PATIENT), 16) for name, _ in self._rows.scan(PATIENT, segment)], np.int64
+        )
 
     def orders(self, rewrite: Rewrite, everyone: Iterable[Array] = ()) -> list[FileOrder]:
         """`everyone` are the log's patients, if there is no old copy."""
@@ -167,7 +169,9 @@ class LogCopy:
         pages = s3.get_paginator("list_object_versions").paginate(Bucket=self._bucket, Prefix=COPY_PREFIX)
         versions = [each for page in pages for each in (*page.get("Versions", ()), *page.get("DeleteMarkers", ()))]
         others = [each for each in versions if not (each["Key"] in ours and each["IsLatest"])]
-        at_once(lambda each: s3.delete_object(Bucket=self._bucket, Key=each["Key"], VersionId=each["VersionId"]), others)
+        at_once(
+            lambda each: s3.delete_object(Bucket=self._bucket, Key=each["Key"], VersionId=each["VersionId"]), others
+        )
 
     def _whole_manifest(self) -> Manifest | None:
         """None if a file is missing."""

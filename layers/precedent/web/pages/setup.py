@@ -2,12 +2,10 @@
 
 from fastapi import APIRouter, Depends, Response
 
-from precedent.claims.problems import PrecedentError
 from precedent.service.admin import npi_requests
 from precedent.service.auth.callers import Forbidden
 from precedent.service.first_run import last_training
 from precedent.service.reference import table_statuses
-from precedent.web.local import LocalHosting
 from precedent.web.rendering import page, see
 from precedent.web.visit import Visit
 
@@ -29,8 +27,7 @@ def show_setup(visit: Visit) -> Response:
         tables=table_statuses(stores, visit.site.today()),
         answered=int(visit.site.current_totals().sums["claims"].sum()),
         has_model=bool(stores.models.scopes()),
-        is_local=isinstance(hosting, LocalHosting),
-        training=isinstance(hosting, LocalHosting) and hosting.is_training,
+        training=hosting.is_training,
         result=last_training(stores),
         requests=npi_requests.waiting(stores, visit.caller),
         org_names=visit.site.totals().org_names,
@@ -39,9 +36,7 @@ def show_setup(visit: Visit) -> Response:
 
 @router.post("/train")
 def train(visit: Visit) -> Response:
-    if not isinstance(hosting := visit.site.hosting, LocalHosting):
-        raise PrecedentError("On AWS, training is a job of its own.")
-    hosting.train(visit.caller)
+    visit.site.hosting.train(visit.caller)
     return see("/setup#train")
 
 
