@@ -29,12 +29,8 @@ class Web(Construct):
         serving.whole_log().work(WRITE, names.SETUP)  # to try a new rule on the history, and to ask for training
         serving.settings[names.SIGN_IN_ORIGIN] = identity.origin
         serving.settings[names.SIGN_IN_CLIENT] = identity.people.user_pool_client_id
-        app = HttpLambdaIntegration(
-            "App",
-            stack.function(
-                "web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size]
-            ).function,
-        )
+        web = stack.function("web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size])
+        app = HttpLambdaIntegration("App", web.function)
         tokens = HttpUserPoolAuthorizer("Tokens", identity.pool, user_pool_clients=identity.clients)
         for path in ("/v1/{proxy+}", "/openapi.json", "/session"):
             api.add_routes(path=path, integration=app, authorizer=tokens)

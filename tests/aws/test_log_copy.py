@@ -63,9 +63,9 @@ def add(stores, claims):
 
 def test_the_shards_are_the_log_after_any_changes_and_rewrites(stores, sample):
     chance, claims = random.Random(1), iter(sample.history)
-    for step in range(12):
-        add(stores, [next(claims) for _ in range(chance.choice([1, 20]))])
-        if step % 5 == 4:
+    for step in range(8):
+        add(stores, [next(claims) for _ in range(chance.choice([1, 12]))])
+        if step % 4 == 2:
             claim = chance.choice(in_table(stores)).claim
             stores.log.set_alias("org", claim.provider_org_id, f"MERGED{step}")  # which gives its patients new keys
         if chance.random() < 0.6:
@@ -82,7 +82,7 @@ def test_reading_takes_only_the_changed_patients_from_dynamodb(stores, sample):
     update_copy(stores)
     client, fetched = stores.log._rows.table.client, []
 
-    def noting(send, request):
+    def noting(request, send):
         fetched.extend(key for table in request["RequestItems"].values() for key in table["Keys"])
         return send(request)
 

@@ -21,6 +21,7 @@ from precedent.service.auth.callers import Caller
 from precedent.service.intake import add_history
 from precedent.service.workflow import train
 from precedent.web.aws import caller_from
+from tests import published
 from tests.aws.deployed import Deployed, as_batch
 from tests.aws.runtime import cold_start, moto_on_loopback
 from tests.aws.stand_in_search import stand_in_search
@@ -145,6 +146,26 @@ def test_a_file_goes_straight_to_s3_and_is_taken_in_for_its_sender_alone(gateway
     assert [x["place"] for x in rejections] == ["line 4", "line 5"]
     with stack.as_tester():
         assert stack.aws["s3"].list_objects_v2(Bucket=bucket)["KeyCount"] == 0
+
+
+def test_an_operator_loads_a_table_and_trains_from_the_browser(gateway):
+    stack, operator = gateway.stack, person("role:operator")
+    session = [gateway.ask("POST", "/session", operator)["cookies"][0].partition(";")[0]]
+    table = published.unit_limits([("99213", 2, 3)])
+    name, content = table.name, table.content
+    begun = gateway.json("POST", "/v1/uploads", operator, {"name": name, "purpose": "tables", "size": len(content)})
+    with stack.as_tester():
+        stack.aws["s3"].put_object(Bucket=stack.outputs["InboxBucket"], Key=f"uploads/{begun['id']}", Body=content)
+    for _ in range(2):
+        asked = gateway.ask("POST", "/setup/train", cookies=session, sec_fetch_site="same-origin")
+        assert asked["statusCode"] == 303
+    assert "Training. You can leave" in gateway.ask("GET", "/setup", cookies=session)["body"]
+    assert len(stack.keys("setup/training-")) == 1
+    stack.settle()
+
+    upload = gateway.json("GET", f"/v1/uploads/{begun['id']}", operator)
+    assert upload["state"] == "done" and upload["notes"][0].startswith("Loaded: ")
+    assert "Trained on " in gateway.ask("GET", "/setup", cookies=session)["body"]
 
 
 @pytest.mark.skipif(

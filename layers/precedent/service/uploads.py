@@ -69,7 +69,7 @@ def begin(stores: Stores, caller: Caller, name: str, purpose: Purpose, size: int
     org = org and owner(caller, org, stores.log.ledger_state())
     if purpose == "tables" and caller.role != "operator":
         raise Forbidden("Only an operator may load reference tables, since every organization uses them.")
-    if purpose in ("release", "tables") and not stores.database:
+    if purpose == "release" and not stores.database:
         raise PrecedentError(f"On AWS, purpose cannot be {purpose}: use the inbox bucket or the command.")
     uploads = recent(stores, caller)
     if sum(each.state == "working" for each in uploads) >= KEPT // 2:
