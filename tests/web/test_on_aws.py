@@ -151,8 +151,7 @@ def test_a_file_goes_straight_to_s3_and_is_taken_in_for_its_sender_alone(gateway
 def test_an_operator_loads_a_table_and_trains_from_the_browser(gateway):
     stack, operator = gateway.stack, person("role:operator")
     session = [gateway.ask("POST", "/session", operator)["cookies"][0].partition(";")[0]]
-    table = published.unit_limits([("99213", 2, 3)])
-    name, content = table.name, table.content
+    name, content = published.unit_limits([("99213", 2, 3)])
     begun = gateway.json("POST", "/v1/uploads", operator, {"name": name, "purpose": "tables", "size": len(content)})
     with stack.as_tester():
         stack.aws["s3"].put_object(Bucket=stack.outputs["InboxBucket"], Key=f"uploads/{begun['id']}", Body=content)
