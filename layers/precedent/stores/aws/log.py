@@ -36,6 +36,7 @@ from precedent.stores.aws.repository import (
     PATIENT,
     WAITING,
     DynamoRepository,
+    LastLists,
     entries_in,
     named,
 )
@@ -80,6 +81,7 @@ class DynamoLog:
             journal=self._journal,
             of_patients=self.of_patients,
         )
+        self._last_lists = LastLists()
         self._known = self._blank = ABSENT, LedgerState(salt=secrets.token_bytes(16))
 
     def add(
@@ -112,17 +114,17 @@ class DynamoLog:
         return self._read(lambda repository: repository.of_patients(patients))
 
     def related(self, records: Sequence[Record]) -> list[Record]:
-        return DynamoRepository(self._rows, self._marks).related(records)
+        return self._repository().related(records)
 
     def with_links(self, links: Collection[int]) -> list[Record]:
-        repository = DynamoRepository(self._rows, self._marks)
+        repository = self._repository()
         return repository.records_at(repository.items_linked(links))
 
     def touch(self, patients: Collection[int]) -> None:
         self._marks.transact([self._journal.noting(patients)])
 
     def get(self, keys: Collection[int]) -> list[Record]:
-        found = {record.key: record for record in DynamoRepository(self._rows, self._marks).records_at(keys)}
+        found = {record.key: record for record in self._repository().records_at(keys)}
         return [found[key] for key in keys if key in found]
 
     def find(self, claim_id: str, org: str | None = None) -> list[Record]:
@@ -199,7 +201,7 @@ class DynamoLog:
         stamps: set[int] = set()  # of the ledger states that those were worked out under
         for attempt in tries("a change to claims that others keep changing", 20):
             rows = self._rows.fetching([_LEDGER_STATE, *likely]) if likely and not attempt else self._rows
-            (row, ledger_state), repository = self._ledger_state(rows), DynamoRepository(rows, self._marks)
+            (row, ledger_state), repository = self._ledger_state(rows), self._repository(rows)
             with suppress(Conflict):
                 work = _UnitOfWork(repository, ledger_state, aliases)
                 result, changes = operation(work), work.changes()
@@ -232,12 +234,15 @@ class DynamoLog:
             known = self._known = (row, _decode_state(row.body)) if row.stamp else self._blank
         return known
 
+    def _repository(self, rows: Rows | None = None) -> DynamoRepository:
+        return DynamoRepository(rows or self._rows, self._marks, self._last_lists)
+
     def _read(self, read: Callable[[DynamoRepository], T]) -> T:
         attempts = tries("reading claims that others keep changing")
         while True:
             next(attempts)
             with suppress(Conflict):
-                return read(DynamoRepository(self._rows, self._marks))
+                return read(self._repository())
 
 
 def _records(entries: Iterable[LedgerRow]) -> Iterator[Record]:

@@ -25,6 +25,7 @@ from precedent.stores.encoding import Unpacker
 
 ITEM, NUMBER, PATIENT, LINK, WAITING = "cell#", "number#", "patient#", "link#", "waiting"
 Head = dict[int, tuple[int, int]]  # an item's key → its patient key and stamp
+_LAST_LISTS = 5000
 
 _entries = Unpacker(list[LedgerRow], "entry*")
 _head = Unpacker(Head, "keys")
@@ -59,11 +60,27 @@ def marks_of(entries: Iterable[LedgerRow]) -> set[tuple[str, str]]:
     return marks
 
 
+class LastLists:
+    """The item keys that this process last wrote for some patients. They only let both be fetched in one call."""
+
+    def __init__(self) -> None:
+        self._lists: dict[str, list[int]] = {}
+
+    def note(self, name: str, item_keys: list[int]) -> None:
+        if len(self._lists) >= _LAST_LISTS:
+            self._lists = {}
+        self._lists[name] = item_keys
+
+    def likely_items(self, names: Iterable[str]) -> list[str]:
+        lists = self._lists
+        return [named(ITEM, item_key) for name in names for item_key in lists.get(name, ())]
+
+
 class DynamoRepository:
     """The `Repository` of one unit of work. A row is read once, and a later write is refused if it has changed."""
 
-    def __init__(self, rows: Rows, marks: DynamoTable) -> None:
-        self.rows, self.marks = rows, marks
+    def __init__(self, rows: Rows, marks: DynamoTable, last_lists: LastLists) -> None:
+        self.rows, self.marks, self.last_lists = rows, marks, last_lists
         self.heads: dict[int, tuple[Row, Head]] = {}
         self.contents: dict[int, tuple[Row, list[LedgerRow]]] = {}
         self._listed: set[str] = set()
@@ -101,16 +118,17 @@ class DynamoRepository:
             self.contents[item_key] = row, entries_in(row)
 
     def of_patients(self, patients: Collection[int]) -> list[Record]:
-        lists = self.rows.read(named(PATIENT, patient) for patient in patients)
-        item_keys = {item_key for row in lists.values() for item_key in item_keys_in(row)}
-        records = self.records_at(item_keys)
+        names = [named(PATIENT, patient) for patient in patients]
+        likely = self.last_lists.likely_items(names)
+        rows = self.rows.fetching([*names, *likely]) if likely else self.rows
+        item_keys = {item_key for row in rows.read(names).values() for item_key in item_keys_in(row)}
+        records = _records_at(rows, item_keys)
         if len({record.key for record in records}) < len(item_keys):
             raise Conflict  # a record took another key between the two reads
         return records
 
     def records_at(self, item_keys: Iterable[int]) -> list[Record]:
-        rows = self.rows.read(named(ITEM, item_key) for item_key in item_keys)
-        return [entry.record for row in rows.values() for entry in entries_in(row) if entry.record]
+        return _records_at(self.rows, item_keys)
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         patients, known = {record.patient for record in records}, {record.key for record in records}
@@ -150,3 +168,8 @@ class DynamoRepository:
             fresh = (row for name, row in self.rows.scan(ITEM) if hash((name, row.stamp)) not in self._scanned)
             numbers.update(entry.number for row in fresh for entry in entries_in(row))
         return numbers
+
+
+def _records_at(rows: Rows, item_keys: Iterable[int]) -> list[Record]:
+    found = rows.read(named(ITEM, item_key) for item_key in item_keys)
+    return [entry.record for row in found.values() for entry in entries_in(row) if entry.record]

@@ -155,6 +155,7 @@ def _relisting(repository: DynamoRepository, moves: Sequence[_Move], stamp: int)
         row = found.get(name, ABSENT)
         item_keys = [item_key for item_key, listed in (dict.fromkeys(item_keys_in(row), True) | edit).items() if listed]
         actions += repository.rows.change(name, row, item_keys or None, stamp)
+        repository.last_lists.note(name, item_keys)
     return actions
 
 
