@@ -144,7 +144,7 @@ def test_one_fault_gives_one_finding_and_its_fix_clears_it(edit, text):
     assert edits_in(result) == [edit]
     [violation] = result.violations
     assert violation.finding.reason in REASONS
-    assert violation.fixed is None or violation.remaining.violations == []
+    assert violation.fixed is None or result.left_after(violation) == []
 
 
 @pytest.mark.parametrize("name", SOUND)
@@ -287,3 +287,9 @@ def test_the_standards_own_examples_are_faulted_only_for_their_made_up_ids(share
         claims = [x for reading in read_files([shared / f"formats/837/{name}.837"]) for x in reading.claims]
         records = [Record(key=at, identity=at, patient=at, claim=claim) for at, claim in enumerate(claims)]
         assert {edit for result in checked(records) for edit in edits_in(result)} <= {"npi.invalid"}, name
+
+
+def test_diagnoses_that_do_not_exist_are_named_in_one_finding():
+    [result] = checked(records_of(x12("99213", diagnoses="I1099 I10 E1199")))
+    [violation] = result.violations
+    assert violation.finding.message == "I10.99 and E11.99 are not ICD-10-CM codes on this date of service."

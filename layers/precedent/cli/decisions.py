@@ -9,9 +9,9 @@ import click
 
 from precedent.cli.reading import printable
 from precedent.cli.terminal import counted, print_intake
-from precedent.engine.decision import Decision
 from precedent.service.export import write_decisions
 from precedent.service.intake import Intake
+from precedent.stores.decisions import AnyDecision, unpacked
 
 HELD_STATUS = 3
 _FINDINGS_SHOWN = 3
@@ -35,9 +35,9 @@ class Tally:
         self._loss = dict.fromkeys(_COLORS, 0.0)
         self._not_checked: Counter[tuple[str, ...]] = Counter()
         self._without_model = 0
-        self._worst: list[tuple[bool, float, float, int, Decision]] = []
+        self._worst: list[tuple[bool, float, float, int, AnyDecision]] = []
 
-    def passing(self, decisions: Iterable[Decision]) -> Iterator[Decision]:
+    def passing(self, decisions: Iterable[AnyDecision]) -> Iterator[AnyDecision]:
         for at, decision in enumerate(decisions):
             route = decision.recommendation
             self._claims[route] += 1
@@ -48,7 +48,7 @@ class Tally:
             (heapq.heappush if len(self._worst) < self._shown else heapq.heappushpop)(self._worst, entry)
             yield decision
 
-    def deliver(self, decisions: Iterable[Decision], out: str | None) -> None:
+    def deliver(self, decisions: Iterable[AnyDecision], out: str | None) -> None:
         """To the file, or else down the pipe. On a terminal they are only counted."""
         if out or _is_piped(out):
             write_decisions(out or "-", self.passing(decisions))
@@ -94,7 +94,7 @@ class Tally:
         table.add_column("Risk", justify="right", no_wrap=True)
         table.add_column("Loss", justify="right", no_wrap=True)
         table.add_column("Why, and what to do", ratio=1)
-        for *_, decision in sorted(self._worst, reverse=True):
+        for decision in (unpacked(entry[-1]) for entry in sorted(self._worst, reverse=True)):
             route = decision.recommendation
             claim = Text.assemble(printable(decision.claim_id), "\n", (route, _COLORS[route]))
             why = Text(printable(decision.explanation))

@@ -110,7 +110,7 @@ def command(
             split = release_files(stores, files, scoring, intake, release=release, hold=hold, org=org, dry_run=dry_run)
         batches = [split.decided] if release else scoring(read_files(files, column_map))
         if files:
-            tally.deliver((each.decision for batch in batches for each in batch), out)
+            tally.deliver((each.outline for batch in batches for each in batch), out)
     if files:
         tally.conclude(intake, out)
     if release:

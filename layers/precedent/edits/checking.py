@@ -51,12 +51,15 @@ class Context:
 
 
 def check(records: Sequence[Record], context: Context, *, with_fixes: bool = False) -> list[Checked]:
-    """In order. `with_fixes` also checks each finding's fixed claim, for `Violation.remaining`."""
+    """In order. `with_fixes` also checks each finding's fixed claim, for `Checked.left_after`."""
     checker = _Checker(context)
     results = list(map(checker.check, records))
     for record, checked in zip(records, results) if with_fixes else ():
-        for violation in checked.violations[: min(MOST_FIXES, LINES_TO_FIX // max(len(record.claim.lines), 1))]:
-            violation.remaining = checker.after_fix(record, checked, violation)
+        if checked.violations:
+            checked.fixes_tried = min(MOST_FIXES, LINES_TO_FIX // len(record.claim.lines))
+            for violation in checked.violations[: checked.fixes_tried]:
+                if violation.fixed and violation.fixed is not record.claim:
+                    violation.remaining = checker.check(replace(record, claim=violation.fixed)).violations
     return results
 
 
@@ -86,14 +89,6 @@ class _Checker:
         if self._rules:
             self._rules.check(inspection)
         return Checked(_ranked(inspection.violations), needs.not_checked(inspection, is_outdated=is_outdated))
-
-    def after_fix(self, record: Record, checked: Checked, violation: Violation) -> Checked | None:
-        if violation.fixed is None:
-            return None
-        if violation.fixed is not record.claim:
-            return self.check(replace(record, claim=violation.fixed))
-        others = [each for each in checked.violations if each is not violation]
-        return Checked([Violation(replace(each.finding), each.position) for each in others], checked.not_checked)
 
     def _known(self, record: Record) -> Sequence[Record]:
         records = self._patients.get(record.patient, ())

@@ -19,7 +19,7 @@ TOGETHER = Edit(
 
 
 def check(inspection: Inspection) -> None:
-    if not (table := inspection.tables.excludes1):
+    if len(inspection.diagnoses) < 2 or not (table := inspection.tables.excludes1):
         return
     for one, other in combinations(inspection.diagnoses[:MOST_DIAGNOSES], 2):
         if note := table.excludes1(one, other) or table.excludes1(other, one):

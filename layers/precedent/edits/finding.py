@@ -73,7 +73,7 @@ class Violation(Struct, gc=False):
     # such as the right NPI, it is the claim as it stands.
     fixed: Claim | None = None
     since: date | None = None  # from which a user's rule holds
-    remaining: "Checked | None" = None  # what the edits say of `fixed`, when fixes were asked for
+    remaining: "list[Violation] | None" = None  # what the edits find on `fixed`: see `Checked.left_after`
 
 
 class Checked(Struct, gc=False):
@@ -81,6 +81,15 @@ class Checked(Struct, gc=False):
 
     violations: list[Violation]  # the likeliest to fail the claim first
     not_checked: tuple[str, ...]  # the rules that lacked a table, or a field of the claim's source
+    fixes_tried: int = 0  # on this many of the first violations
+
+    def left_after(self, violation: Violation) -> list[Violation] | None:
+        """What is still wrong once it is corrected. None if it has no fix, or that was not tried."""
+        if violation.fixed is None or not any(each is violation for each in self.violations[: self.fixes_tried]):
+            return None
+        if violation.remaining is None:
+            return [each for each in self.violations if each is not violation]
+        return violation.remaining
 
 
 @lru_cache(256)

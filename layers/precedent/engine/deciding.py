@@ -62,11 +62,15 @@ def decide(
 
     texts, of_cohorts = explain(scorer, scored, claims, unruled, routes, strange)
     ignored, findings, advisories = scorer.snapshot.applier.ignored_by_all, [], []
-    for each, breaches, own, chance in zip(claims, scored.breaches, of_cohorts, unruled.tolist()):
-        minor = [x.finding.edit in ignored and x.finding.probability < _WORTH_LISTING for x in breaches]
-        advisories.append([x.finding for x, is_minor in zip(breaches, minor) if is_minor])
-        serious = [x for x, is_minor in zip(breaches, minor) if not is_minor]
-        findings.append(_findings(scorer, each, serious, own, chance) if serious or own else [])
+    for each, edits, breaches, own, chance in zip(claims, checked, scored.breaches, of_cohorts, unruled.tolist()):
+        minor, serious = [], []
+        for breach in breaches:
+            if breach.finding.edit in ignored and breach.finding.probability < _WORTH_LISTING:
+                minor.append(breach.finding)
+            else:
+                serious.append(breach)
+        advisories.append(minor)
+        findings.append(_findings(scorer, each, edits, serious, own, chance) if serious or own else [])
     scored.precedents, compared = _shown(scorer, scored, claims)
     votes = scored.precedents.vote if scored.precedents else scores.vote
     cases, reasons = (
@@ -107,16 +111,16 @@ def decide(
 
 
 def _findings(
-    scorer: Scorer, claim: Claim, breaches: list[Breach], of_cohorts: Finding | None, unruled: float
+    scorer: Scorer, claim: Claim, checked: Checked, breaches: list[Breach], of_cohorts: Finding | None, unruled: float
 ) -> list[Finding]:
     """Each with the chance that is left once it is corrected. The rest of the claim's risk is taken to stay."""
     listed, learned = [of_cohorts] if of_cohorts else [], [each for each in breaches if not each.violation]
     named = {each.finding.element for each in breaches if each.violation and each.finding.probability >= ACCOUNTS_FOR}
     for each in breaches:
         finding, left = each.finding, None
-        if each.violation and each.violation.fixed and each.violation.remaining:
+        if each.violation and each.violation.fixed and (after := checked.left_after(each.violation)) is not None:
             verdicts = scorer.verdicts.get(claim.provider_org_id, {})
-            left = scorer.snapshot.applier.weighed(each.violation.fixed, each.violation.remaining.violations, verdicts)
+            left = scorer.snapshot.applier.weighed(each.violation.fixed, after, verdicts)
             left += [other for other in learned if other.finding.element != finding.element]
         elif not each.violation and finding.element:
             left = [other for other in breaches if other.finding.element != finding.element]

@@ -60,3 +60,7 @@ class Decision(Struct, gc=False):
     findings: list[Finding] = []  # what is wrong with the claim, the likeliest to fail it first
     advisories: list[Finding] = []  # edits that it breaks, and that every payer on record ignores
     not_checked: tuple[str, ...] = ()  # the edits that lacked a table, or a field of the claim's source
+
+    @property
+    def first_reason(self) -> str:
+        return self.top_denial_reasons[0].reason if self.top_denial_reasons else "other"

@@ -52,8 +52,8 @@ def _decision(
     claim: Claim, checked: Checked, track_records: TrackRecords, settings: Settings, degraded: tuple[str, ...]
 ) -> Decision:
     for each in checked.violations:
-        if each.fixed and each.remaining:
-            after = each.remaining.violations + _against(each.fixed, track_records)
+        if each.fixed and (left := checked.left_after(each)) is not None:
+            after = left + _against(each.fixed, track_records)
             each.finding.probability_if_fixed = chance_by_priors(after, UNSEEN_RISK)
     violations = sorted(checked.violations + _against(claim, track_records), key=lambda x: -x.finding.probability)
     findings, final = [each.finding for each in violations], chance_by_priors(violations, UNSEEN_RISK)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Iterable, Mapping
 from datetime import date, timedelta
-from functools import lru_cache
+from functools import cached_property, lru_cache
 from itertools import groupby
 from typing import Any, Generic, TypeVar
 
@@ -10,7 +10,8 @@ from xxhash import xxh3_64_hexdigest
 
 from precedent.reference import tables
 from precedent.reference.editions import Edition, TableName, edition_for
-from precedent.reference.packing import Arrays
+from precedent.reference.packing import Arrays, RecordIndex
+from precedent.reference.records import Diagnosis
 
 T = TypeVar("T", bound=tables.Table)
 
@@ -90,14 +91,17 @@ class Tables:
     def diagnosis_last_valid(self, code: str) -> date | None:
         """For a code that was billable in an earlier edition, and that an edition begun by this day has dropped."""
         last_valid, was_billable = None, False
-        for edition in self.reference.editions_of("diagnoses"):
-            if edition.period and edition.period.start <= self.day:
-                found = self.reference.index(tables.Diagnoses, edition).get(code)
-                if found and found.billable:
-                    last_valid, was_billable = None, True
-                elif was_billable:
-                    last_valid, was_billable = edition.period.start - timedelta(1), False
+        for start, edition in self._diagnoses_begun:
+            if (found := edition.get(code)) and found.billable:
+                last_valid, was_billable = None, True
+            elif was_billable:
+                last_valid, was_billable = start - timedelta(1), False
         return last_valid
+
+    @cached_property
+    def _diagnoses_begun(self) -> list[tuple[date, RecordIndex[Diagnosis]]]:
+        begun = ((x.period.start, x) for x in self.reference.editions_of("diagnoses") if x.period)
+        return [(start, self.reference.index(tables.Diagnoses, x)) for start, x in begun if start <= self.day]
 
 
 NO_TABLES = Reference.of({})

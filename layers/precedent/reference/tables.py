@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from datetime import date
+from functools import lru_cache
 from typing import Any, ClassVar, Generic
 
 from precedent.reference.editions import PUBLICATIONS, Edition
@@ -70,15 +71,20 @@ class Diagnoses(_ByCode[Diagnosis]):
     record_type = Diagnosis
 
 
+@lru_cache(maxsize=1 << 15)
+def _notes(index: RecordIndex[DiagnosisNotes], code: str) -> DiagnosisNotes:
+    """The list does not spell out seventh characters, so such a code has the notes of its stem."""
+    for length in range(min(len(code), 7), 2, -1):
+        if (found := index.get(code[:length])) is not None:
+            return found
+    return _NO_NOTES
+
+
 class TabularList(_ByCode[DiagnosisNotes]):
     record_type = DiagnosisNotes
 
     def notes(self, code: str) -> DiagnosisNotes:
-        """The list does not spell out seventh characters, so such a code has the notes of its stem."""
-        for length in range(min(len(code), 7), 2, -1):
-            if (found := self.get(code[:length])) is not None:
-                return found
-        return _NO_NOTES
+        return _notes(self._index, code)
 
     def excludes1(self, code: str, other: str) -> Exclusion | None:
         """The note at `code` that names `other`. Ask both ways round."""

@@ -5,12 +5,11 @@ from collections.abc import Iterable
 from itertools import islice
 from pathlib import Path
 
-import msgspec
-
 from precedent.claims.problems import PrecedentError
 from precedent.claims.writers.table import write_table
 from precedent.claims.writers.whole import STANDARD_OUTPUT, whole_or_nothing
 from precedent.engine.decision import Decision
+from precedent.stores.decisions import AnyDecision, as_json, unpacked
 
 _TABLES = (".csv", ".xlsx")
 _OWN_COLUMNS = (
@@ -35,14 +34,14 @@ def check_destination(out: str) -> None:
         raise PrecedentError(f"Cannot write {out}: it must be a file in a folder that exists and can be written to.")
 
 
-def write_decisions(out: str, decisions: Iterable[Decision]) -> None:
+def write_decisions(out: str, decisions: Iterable[AnyDecision]) -> None:
     if Path(out).suffix.lower() in _TABLES:
-        write_table(out, HEADER, map(as_row, decisions))
+        write_table(out, HEADER, (as_row(unpacked(decision)) for decision in decisions))
         return
-    encoder, remaining = msgspec.json.Encoder(), iter(decisions)
+    remaining = map(as_json, decisions)
     with whole_or_nothing(out) as file:
-        while some := list(islice(remaining, 1000)):
-            file.write(encoder.encode_lines(some))
+        while some := list(islice(remaining, 100)):
+            file.write(b"\n".join([*some, b""]))
 
 
 def as_row(decision: Decision) -> list[object]:

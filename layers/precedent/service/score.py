@@ -11,7 +11,6 @@ from precedent.claims.readers.reading import Reading
 from precedent.claims.record import Record
 from precedent.edits.finding import Checked
 from precedent.engine.deciding import decide
-from precedent.engine.decision import Decision
 from precedent.engine.edits_only import decide_by_edits
 from precedent.engine.progress import Progress, unreported
 from precedent.engine.scoring import Scorer
@@ -24,12 +23,12 @@ from precedent.service.privacy.audit import record_decisions
 from precedent.service.settings import by_scope, read_settings, scope_of
 from precedent.service.track_records import read_track_records
 from precedent.service.verdicts import verdicts_in_force
-from precedent.stores.decisions import Decided
+from precedent.stores.decisions import Decided, PackedDecision
 from precedent.stores.interface import Stores
 
 LINES_AT_ONCE, KEPT_AT_ONCE = 4000, 25_000
 _records = msgpack.Decoder(list[Record]).decode
-_answers = msgpack.Decoder(list[tuple[Decision, bytes | None]]).decode
+_answers = msgpack.Decoder(list[tuple[PackedDecision, bytes | None]]).decode
 
 
 class NoModel(PrecedentError):
@@ -172,7 +171,10 @@ def _handed_over(executor: Executor, pieces: list[list[Record]]) -> Iterator[lis
 
 def _decide_packed(stores: Stores, piece: bytes) -> bytes:
     return msgpack.encode(
-        [(each.decision, each.calibration_sample) for each in decide_records(stores, _records(piece))]
+        [
+            (PackedDecision.of(each.decision), each.calibration_sample)
+            for each in decide_records(stores, _records(piece))
+        ]
     )
 
 

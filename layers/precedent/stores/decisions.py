@@ -1,20 +1,67 @@
 """The latest decision on each version of a claim."""
 
 from collections.abc import Callable, Collection, Sequence
+from operator import attrgetter
 from typing import Protocol
 
-from msgspec import Struct
+from msgspec import Struct, json
 
 from precedent.claims.record import Record
-from precedent.engine.decision import Decision
+from precedent.engine.decision import Decision, Recommendation
+from precedent.stores.encoding import Unpacker, pack
+
+unpack_decision = Unpacker(Decision, "decision")
+_as_json = json.Encoder().encode
+
+
+class PackedDecision(Struct, array_like=True, gc=False):
+    """A decision as a worker hands it back: ready to store and to write, with the few fields that bulk work reads."""
+
+    claim_id: str
+    provider_org_id: str
+    payer_id: str
+    recommendation: Recommendation
+    final_denial_probability: float
+    expected_loss: float
+    first_reason: str
+    model_version: str
+    not_checked: tuple[str, ...]
+    stored: bytes
+    json: bytes
+
+    @staticmethod
+    def of(decision: Decision) -> "PackedDecision":
+        return PackedDecision(*_outline(decision), as_stored(decision), as_json(decision))  # type: ignore[call-arg]
+
+
+_outline = attrgetter(*PackedDecision.__struct_fields__[:-2])
+AnyDecision = Decision | PackedDecision
+
+
+def unpacked(decision: AnyDecision) -> Decision:
+    return decision if isinstance(decision, Decision) else unpack_decision(decision.stored)
+
+
+def as_stored(decision: AnyDecision) -> bytes:
+    """Not compressed, which would slow bulk scoring."""
+    return pack(decision, compress=False) if isinstance(decision, Decision) else decision.stored
+
+
+def as_json(decision: AnyDecision) -> bytes:
+    return _as_json(decision) if isinstance(decision, Decision) else decision.json
 
 
 class Decided(Struct, gc=False):
     record: Record
-    decision: Decision
+    outline: AnyDecision
     # The raw scores as packed doubles, when they can later test the bundle: the outcome was not yet known, and no
     # part of the system was down. None leaves in place any that were stored before.
     calibration_sample: bytes | None
+
+    @property
+    def decision(self) -> Decision:
+        """Where the `outline` has all that is needed, that is quicker."""
+        return unpacked(self.outline)
 
 
 class Decisions(Protocol):

@@ -64,7 +64,7 @@ def record_action(stores: Stores, action: str, who: str, result: str = "", model
 
 
 def event_for(decided: Decided, at: datetime, action: str, who: str = "", note: str = "", result: str = "") -> Event:
-    record, said = decided.record, decided.decision
+    record, said = decided.record, decided.outline
     return Event(
         at,
         action,

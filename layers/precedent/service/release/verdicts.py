@@ -18,7 +18,7 @@ _HELD = {
 def to_send(stores: Stores, decided: Sequence[Decided]) -> set[int]:
     """Record keys. Of a claim given twice, both copies are held if either is."""
     held, verdicts = _HELD[read_settings(stores).hold], reviewers_verdicts(stores, [each.record for each in decided])
-    stopped = {x.record.key for x in decided if not verdicts.get(x.record.key, x.decision.recommendation not in held)}
+    stopped = {x.record.key for x in decided if not verdicts.get(x.record.key, x.outline.recommendation not in held)}
     return {each.record.key for each in decided} - stopped
 
 

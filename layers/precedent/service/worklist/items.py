@@ -10,11 +10,11 @@ import numpy as np
 from precedent.claims.claim import FAILED, Line, Outcome
 from precedent.claims.record import Record, key_of
 from precedent.costs.estimator import Estimator
-from precedent.engine.decision import Decision
 from precedent.ledger.episodes import Episode
 from precedent.ledger.resolutions import line_mark
 from precedent.ledger.service_lines import ServiceLine
 from precedent.service.worklist.open_balances import OpenBalance, open_balances
+from precedent.stores.decisions import AnyDecision
 from precedent.stores.work import content_marks, short_line_mark
 from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, Item, ShortLine
 
@@ -27,7 +27,7 @@ def is_unanswered(record: Record) -> bool:
     return not (record.superseded or record.voided or record.answers or any(record.current_outcomes))
 
 
-def before_item(record: Record, decision: Decision, episode_keys: Sequence[int]) -> Item:
+def before_item(record: Record, decision: AnyDecision, episode_keys: Sequence[int]) -> Item:
     claim = record.claim
     return _item(
         record,
@@ -36,7 +36,7 @@ def before_item(record: Record, decision: Decision, episode_keys: Sequence[int])
         queue=BEFORE,
         cents=max(round(decision.expected_loss * 100), 0),
         codes=_codes(claim.lines),
-        reason=decision.top_denial_reasons[0].reason if decision.top_denial_reasons else "other",
+        reason=decision.first_reason,
         status=decision.recommendation,
         since=claim.first_service_date or claim.submitted_date or date.min,
         marks=content_marks(claim),

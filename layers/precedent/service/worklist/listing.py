@@ -21,7 +21,7 @@ _ROUNDS = 5
 def list_decided(stores: Stores, decided: Sequence[Decided]) -> None:
     """Most scored claims are new, and need no more than their own item."""
     records = [each.record for each in decided]
-    doubtful = [x for x in decided if x.decision.recommendation != "pass"]
+    doubtful = [x for x in decided if x.outline.recommendation != "pass"]
     # Only a claim that has been sent can have been answered, though its 835 may have come first.
     known = {record.patient for record in records if record.sent or not is_unanswered(record)}
     known.update(item.patient for item in stores.worklist.of_claims({(x.patient, x.identity) for x in records}))
@@ -32,7 +32,7 @@ def list_decided(stores: Stores, decided: Sequence[Decided]) -> None:
     new = {x.record.identity: x for x in doubtful if x.record.patient not in known}
     if new:
         stores.worklist.change(
-            [before_item(x.record, x.decision, [x.record.key, *x.record.other_keys]) for x in new.values()]
+            [before_item(x.record, x.outline, [x.record.key, *x.record.other_keys]) for x in new.values()]
         )
     relist(stores, known)
 

@@ -5,19 +5,16 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 
 from precedent.engine.decision import Decision
-from precedent.stores.decisions import Decided
-from precedent.stores.encoding import Unpacker, pack
+from precedent.stores.decisions import Decided, as_stored, unpack_decision
 from precedent.stores.local.database import Database
 
 # The bodies are large, so they are appended to a table of their own, and the rows that are searched stay narrow.
-# Compressing them would slow bulk scoring.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS decision_bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS decisions (
     key INTEGER PRIMARY KEY, body INTEGER NOT NULL, trial_version TEXT, trial BLOB
 )"""
 _AMONG = "IN (SELECT value FROM json_each(?))"
-_decode = Unpacker(Decision, "decision")
 
 
 class SqliteDecisions:
@@ -35,14 +32,14 @@ class SqliteDecisions:
             )
             sql.executemany(
                 "INSERT INTO decision_bodies VALUES (?, ?)",
-                ((at, pack(each.decision, compress=False)) for at, each in enumerate(latest.values(), first)),
+                ((at, as_stored(each.outline)) for at, each in enumerate(latest.values(), first)),
             )
             sql.executemany(
                 """INSERT INTO decisions VALUES (?, ?, ?, ?) ON CONFLICT DO UPDATE SET body = excluded.body,
                 trial_version = coalesce(excluded.trial_version, trial_version),
                 trial = coalesce(excluded.trial, trial)""",
                 sorted(
-                    (key, at, each.calibration_sample and each.decision.model_version, each.calibration_sample)
+                    (key, at, each.calibration_sample and each.outline.model_version, each.calibration_sample)
                     for at, (key, each) in enumerate(latest.items(), first)
                 ),
             )
@@ -50,7 +47,7 @@ class SqliteDecisions:
     def get(self, keys: Collection[int]) -> dict[int, Decision]:
         query = f"SELECT key, b.body FROM decisions d JOIN decision_bodies b ON b.id = d.body WHERE key {_AMONG}"
         with self._db.faults():
-            return {key: _decode(body) for key, body in self._db.connection.execute(query, _listed(keys))}
+            return {key: unpack_decision(body) for key, body in self._db.connection.execute(query, _listed(keys))}
 
     def calibration_samples(self, keys: Collection[int], version: str) -> dict[int, bytes]:
         query = f"SELECT key, trial FROM decisions WHERE key {_AMONG} AND trial_version = ?"
@@ -62,11 +59,11 @@ class SqliteDecisions:
         with self._db.transaction() as sql:
             gone, edited = {}, []
             for key, at, body in sql.execute(query):
-                decision = _decode(body)
+                decision = unpack_decision(body)
                 if (after := revised(key, decision)) is None:
                     gone[key] = at
                 elif after is not decision:
-                    edited.append((pack(after, compress=False), at))
+                    edited.append((as_stored(after), at))
             sql.execute(f"DELETE FROM decisions WHERE key {_AMONG}", _listed(gone))
             sql.execute(f"DELETE FROM decision_bodies WHERE id {_AMONG}", _listed(gone.values()))
             sql.executemany("UPDATE decision_bodies SET body = ? WHERE id = ?", edited)
