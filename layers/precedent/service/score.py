@@ -2,7 +2,6 @@
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from operator import attrgetter
 
 from msgspec import msgpack
 
@@ -26,7 +25,7 @@ from precedent.service.verdicts import verdicts_in_force
 from precedent.stores.decisions import Decided, PackedDecision
 from precedent.stores.interface import Stores
 
-LINES_AT_ONCE, KEPT_AT_ONCE = 4000, 25_000
+LINES_AT_ONCE, KEPT_AT_ONCE = 2000, 25_000
 _records = msgpack.Decoder(list[Record]).decode
 _answers = msgpack.Decoder(list[tuple[PackedDecision, bytes | None]]).decode
 
@@ -179,10 +178,14 @@ def _decide_packed(stores: Stores, piece: bytes) -> bytes:
 
 
 def by_patient(records: list[Record]) -> Iterator[list[Record]]:
-    """Pieces of a size that suits the cache. A patient's claims stay together, so each history is read once."""
+    """Pieces of a size that suits the cache. A patient's claims stay together, so each history is read once.
+
+    A payer's patients stay together too, since their claims look up the same counts and precedents.
+    """
+    place = {x.patient: (x.claim.payer_id, x.claim.provider_org_id, x.patient) for x in records}
     piece: list[Record] = []
     lines = 0
-    for record in sorted(records, key=attrgetter("patient")):
+    for record in sorted(records, key=lambda record: place[record.patient]):
         if lines >= LINES_AT_ONCE and record.patient != piece[-1].patient:
             yield piece
             piece, lines = [], 0
