@@ -24,7 +24,7 @@ def spark():
     except PrecedentError as error:
         missing = str(error).startswith("Spark needs") and os.environ.get("CI") != "true"
         (pytest.skip if missing else pytest.fail)(str(error))
-    folder = Path(session.conf.get("spark.sql.warehouse.dir").removeprefix("file:"))
+    folder = Path(session.getConf().get("spark.local.dir"))
     yield session
     starting.__exit__(None, None, None)
     assert not folder.exists()

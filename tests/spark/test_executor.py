@@ -61,7 +61,7 @@ def test_our_own_error_on_an_executor_reaches_the_user_as_itself(executor):
 
 
 def test_no_patient_data_reaches_an_error_a_log_or_the_disk_in_the_clear(executor, spark):
-    patient, folder = f"P{secrets.token_hex(12)}", Path(spark.conf.get("spark.sql.warehouse.dir").removeprefix("file:"))
+    patient, folder = f"P{secrets.token_hex(12)}", Path(spark.getConf().get("spark.local.dir"))
     with pytest.raises(PrecedentError, match=r"failed with ValueError at \w+.py:\d+") as raised:
         list(executor.map(work.as_number, [patient]))
     with executor.hold(work.holding, [patient]):
@@ -73,13 +73,13 @@ def test_no_patient_data_reaches_an_error_a_log_or_the_disk_in_the_clear(executo
 
 
 def test_spark_has_no_ui_and_listens_on_loopback_alone(spark):
-    java = spark.sparkContext._gateway.proc.pid
+    java = spark._gateway.proc.pid
     sockets = {str(link.readlink()) for link in Path(f"/proc/{java}/fd").iterdir() if link.is_socket()}
     rows = [row.split() for table in Path("/proc/net").glob("tcp*") for row in table.read_text().splitlines()[1:]]
     listening = {row[1].partition(":")[0][-8:] for row in rows if row[3] == "0A" and f"socket:[{row[9]}]" in sockets}
 
-    assert listening == {"0100007F"} and spark.sparkContext.uiWebUrl is None
-    assert spark.conf.get("spark.authenticate.secret") not in Path(f"/proc/{java}/cmdline").read_text()
+    assert listening == {"0100007F"} and spark.uiWebUrl is None
+    assert spark.getConf().get("spark.authenticate.secret") not in Path(f"/proc/{java}/cmdline").read_text()
 
 
 def test_an_executor_that_cannot_see_the_home_says_so_and_makes_no_empty_one(executor, tmp_path):

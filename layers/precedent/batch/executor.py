@@ -1,6 +1,7 @@
 """An executor of Spark executors, and the shards that they hold.
 
-Whatever they make is kept on their disks, with the steps that led to it, so Spark makes a lost part again.
+Whatever they make is kept on their disks, with the steps that led to it, so Spark makes a lost part again. These are
+plain RDDs: the rows are few and opaque, so a query planner would only add its own time to each pass.
 """
 
 import os
@@ -9,15 +10,13 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, NamedTuple, TypeVar
 
-from pyspark import StorageLevel
-from pyspark.sql import DataFrame, SparkSession
-from pyspark.sql import functions as sql
+from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
 
 from precedent.batch import tasks
 from precedent.batch.faults import explained
-from precedent.batch.partitions import SCHEMA, packed
+from precedent.batch.partitions import Partition, packed
 from precedent.engine.columns import C
 from precedent.engine.shards import G, Shards
 from precedent.engine.table import Array
@@ -31,7 +30,7 @@ AT_ONCE = 8 << 20  # bytes of results that the driver takes in one go; more come
 class SparkExecutor:
     minimum_batch = 0.0  # it was asked for, and has been started already
 
-    def __init__(self, spark: SparkSession, home: str | os.PathLike[str] | None) -> None:
+    def __init__(self, spark: SparkContext, home: str | os.PathLike[str] | None) -> None:
         """`home` is what the driver gave `open_stores`."""
         self._spark, self._address = spark, tasks.Address.of(home)
 
@@ -40,62 +39,66 @@ class SparkExecutor:
 
     def map(self, work: Callable[[Stores, T], R], pieces: Sequence[T]) -> Iterator[R]:
         if pieces:
-            yield from (result for _, result in _results(self._made(work, pickle.dumps, pieces), len(pieces)))
+            task = partial(tasks.on_pieces, self._address, work, pickle.dumps)
+            yield from (result for _, result in _results(self._apart(pieces), task))
 
     @contextmanager
     def hold(self, work: Callable[[Stores, T], C], pieces: Sequence[T]) -> Iterator[Shards[C]]:
-        with _kept(self._made(work, packed, pieces)) as tables:
-            with explained():
-                tables.count()  # now, so that they are of one time
-            yield SparkShards(tables, len(pieces))
+        with _made(self._apart(pieces), partial(tasks.on_pieces, self._address, work, packed)) as tables:
+            yield SparkShards(tables.rows)
 
-    def _made(self, work: Callable[[Stores, T], R], pack: Callable[[R], bytes], pieces: Sequence[T]) -> DataFrame:
-        rows = [(number, 0, pickle.dumps(piece)) for number, piece in enumerate(pieces)]
+    def _apart(self, pieces: Sequence[object]) -> "RDD[Partition]":
+        rows = [Partition(number, 0, pickle.dumps(piece)) for number, piece in enumerate(pieces)]
         with explained():
-            apart = self._spark.createDataFrame(self._spark.sparkContext.parallelize(rows, len(rows) or 1), SCHEMA)
-        return _through(apart, partial(tasks.on_pieces, self._address, work, pack))
+            return self._spark.parallelize(rows, len(rows) or 1)
 
 
 @dataclass
 class SparkShards(Generic[C]):
-    tables: DataFrame  # a partition for each, in order
-    count: int
+    tables: "RDD[Partition]"  # a partition for each, in order
 
     def each(self, work: Callable[[C], R]) -> Iterator[R]:
-        return (result for _, result in _results(_through(self.tables, partial(tasks.on_tables, work)), self.count))
+        return (result for _, result in _results(self.tables, partial(tasks.on_tables, work)))
 
     def grouped(self, deal: Callable[[C], tuple[Array, G]], work: Callable[[G], R]) -> Iterator[tuple[int, R]]:
-        # Kept, because a shuffle by range reads its input twice. It puts the groups in order, and with partitions to
-        # spare it gives nearly each its own, where a hash would often put two large ones together.
-        with _kept(_through(self.tables, partial(tasks.dealing, deal))) as parts:
-            with explained():
-                groups = parts.select("number").distinct().count()
-            if groups:
-                together = parts.repartitionByRange(2 * groups, "number").sortWithinPartitions("number", "origin")
-                yield from _results(_through(together, partial(tasks.on_tables, work)), groups)
+        with _made(self.tables, partial(tasks.dealing, deal)) as parts:
+            if places := {group: place for place, group in enumerate(sorted(parts.sizes))}:
+                with explained():
+                    together = parts.rows.keyBy(lambda part: places[part.number]).partitionBy(len(places)).values()
+                yield from _results(together, partial(tasks.on_tables, work))
 
 
-def _through(partitions: DataFrame, task: tasks.Task) -> DataFrame:
-    with explained():
-        return partitions.mapInArrow(partial(tasks.run, pickle.dumps(task)), SCHEMA)
+class _Made(NamedTuple):
+    rows: "RDD[Partition]"
+    sizes: tasks.Sizes
 
 
-def _results(partitions: DataFrame, count: int) -> Iterator[tuple[int, Any]]:
-    """All are made first, by every executor at once: fetching alone would run one task at a time."""
-    with _kept(partitions), explained():
-        rows = partitions.select("number", sql.when(sql.length("body") <= AT_ONCE // count, sql.col("body"))).collect()
-        whole = all(body is not None for _, body in rows)
-        for number, body in rows if whole else partitions.select("number", "body").toLocalIterator():
-            yield number, pickle.loads(body)
+class _Merging(AccumulatorParam[tasks.Sizes]):
+    def zero(self, value: tasks.Sizes) -> tasks.Sizes:
+        return {}
+
+    def addInPlace(self, value1: tasks.Sizes, value2: tasks.Sizes) -> tasks.Sizes:
+        value1.update(value2)
+        return value1
 
 
 @contextmanager
-def _kept(partitions: DataFrame) -> Iterator[DataFrame]:
+def _made(given: "RDD[Partition]", task: tasks.Task) -> Iterator[_Made]:
+    """Now, by every executor at once, and kept on their disks."""
     with explained():
-        partitions.persist(StorageLevel.DISK_ONLY)
+        sizes = given.context.accumulator(tasks.Sizes(), _Merging())
+        rows = given.mapPartitions(partial(tasks.run, pickle.dumps(task), sizes)).persist(StorageLevel.DISK_ONLY)
     try:
-        yield partitions
+        with explained():
+            rows._jrdd.count()  # PySpark's own count would send every row through a second Python process
+        yield _Made(rows, sizes.value)
     finally:
-        if SparkSession.getActiveSession():  # an iterator that was left unfinished may outlive Spark
+        if SparkContext._active_spark_context:  # an iterator that was left unfinished may outlive Spark
             with explained():
-                partitions.unpersist()
+                rows.unpersist()
+
+
+def _results(given: "RDD[Partition]", task: tasks.Task) -> Iterator[tuple[int, Any]]:
+    with _made(given, task) as made, explained():
+        for row in made.rows.collect() if sum(made.sizes.values()) <= AT_ONCE else made.rows.toLocalIterator():
+            yield row.number, pickle.loads(row.body)

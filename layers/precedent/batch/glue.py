@@ -29,9 +29,9 @@ def work(arguments: Sequence[str], run: Run) -> None:
 
 
 def glue_executor() -> Executor:
-    from pyspark.sql import SparkSession
+    from pyspark import SparkConf, SparkContext
 
     from precedent.batch.executor import SparkExecutor
 
     # Glue names the master, and stops it.
-    return SparkExecutor(SparkSession.builder.config(map=dict(SETTINGS)).getOrCreate(), None)
+    return SparkExecutor(SparkContext.getOrCreate(SparkConf().setAll(list(SETTINGS.items()))), None)

@@ -1,15 +1,11 @@
-"""What Spark carries: numbered rows of bytes, in Arrow batches. It never looks inside one, so it cannot log a claim."""
+"""What Spark carries: numbered rows of bytes. It never looks inside one, so it cannot log a claim."""
 
 import pickle
-from collections.abc import Iterable, Iterator
 from typing import Any, NamedTuple
 
-import pyarrow as pa
+from precedent.stores.encoding import zstd
 
-from precedent.engine.columns import Columns
-
-SCHEMA = "number long, origin long, body binary"
-_ARROW = pa.schema({"number": pa.int64(), "origin": pa.int64(), "body": pa.binary()})
+_QUICKEST = -1
 
 
 class Partition(NamedTuple):
@@ -18,21 +14,9 @@ class Partition(NamedTuple):
     body: bytes
 
 
-def partitions_in(batches: Iterable[pa.RecordBatch]) -> Iterator[Partition]:
-    for batch in batches:
-        for row in zip(*batch.columns):
-            yield Partition(*(cell.as_py() for cell in row))
-
-
-def batch_of(partition: Partition) -> pa.RecordBatch:
-    return pa.record_batch([[cell] for cell in partition], _ARROW)
-
-
-def packed(shard: Columns) -> bytes:
-    with pa.CompressedOutputStream(sink := pa.BufferOutputStream(), "lz4") as stream:
-        pickle.dump(shard, stream, pickle.HIGHEST_PROTOCOL)
-    return sink.getvalue().to_pybytes()
+def packed(value: object) -> bytes:
+    return zstd.compress(pickle.dumps(value, pickle.HIGHEST_PROTOCOL), _QUICKEST)
 
 
 def unpacked(body: bytes) -> Any:
-    return pickle.loads(pa.CompressedInputStream(pa.BufferReader(body), "lz4").read())
+    return pickle.loads(zstd.decompress(body))

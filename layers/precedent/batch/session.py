@@ -17,7 +17,7 @@ from precedent.claims.problems import PrecedentError
 from precedent.engine.shards import CORES
 
 if TYPE_CHECKING:
-    from pyspark.sql import SparkSession
+    from pyspark import SparkContext
 
 EVERY_CORE = f"local[{CORES},4]"  # with as many tries at a task as a cluster gives
 SETTINGS = {
@@ -26,12 +26,8 @@ SETTINGS = {
     "spark.eventLog.enabled": "false",
     "spark.io.encryption.enabled": "true",  # of all that goes to disk, under a key that ends with the session
     "spark.python.authenticate.socketTimeout": "120s",  # a busy machine may be slow to start Python
-    # A row is a whole shard. These keep it in its own partition, and few of them in memory.
-    "spark.sql.adaptive.enabled": "false",
-    "spark.sql.execution.arrow.maxRecordsPerBatch": "16",
-    "spark.sql.inMemoryColumnarStorage.batchSize": "16",
-    "spark.sql.shuffle.partitions": "1",
-    "spark.sql.codegen.wholeStage": "false",
+    "spark.rdd.compress": "false",  # shards come compressed
+    "spark.shuffle.compress": "false",
 }
 _ON_THE_WIRE = {"spark.authenticate": "true", "spark.network.crypto.enabled": "true"}
 _LOOPBACK = "127.0.0.1"
@@ -42,13 +38,13 @@ _NO_LOG = (
 
 
 @contextmanager
-def spark_session(master: str | None = None) -> Iterator["SparkSession"]:
-    """With no master: the session that this process has already, as on Glue, or else one on every core."""
-    if not all(map(find_spec, ("pyspark", "pyarrow", "pandas"))):
+def spark_session(master: str | None = None) -> Iterator["SparkContext"]:
+    """With no master: the session that this process has already, or else one on every core."""
+    if not find_spec("pyspark"):
         raise PrecedentError('Spark needs the `spark` extra: pip install ".[spark]"')
-    from pyspark.sql import SparkSession
+    from pyspark import SparkContext
 
-    if not master and (running := SparkSession.getActiveSession()):
+    if not master and (running := SparkContext._active_spark_context):
         yield running
         return
     _check_java()
@@ -63,15 +59,15 @@ def _check_java() -> None:
     java = shutil.which("java", path=(home := os.environ.get("JAVA_HOME")) and f"{home}/bin")
     said = subprocess.run([java, "-version"], capture_output=True, text=True).stderr if java else ""
     version = re.search(r'version "(?:1\.)?(\d+)', said)
-    if not version or int(version[1]) > 17:  # Spark 3.5's Arrow fails on later ones
+    if not version or int(version[1]) > 17:  # the latest that Spark 3.5 supports
         found = f"Java {version[1]}" if version else "none"
         raise PrecedentError(f"Spark needs Java 17, and found {found}. Install it, or point JAVA_HOME at it.")
 
 
-def _started(master: str, folder: Path) -> "SparkSession":
-    from pyspark.sql import SparkSession
+def _started(master: str, folder: Path) -> "SparkContext":
+    from pyspark import SparkConf, SparkContext
 
-    options = SETTINGS | _ON_THE_WIRE | {"spark.driver.memory": "4g", "spark.sql.warehouse.dir": str(folder)}
+    options = SETTINGS | _ON_THE_WIRE | {"spark.driver.memory": "4g", "spark.local.dir": str(folder)}
     environment = {"SPARK_LOCAL_DIRS": str(folder), "SPARK_SUBMIT_OPTS": f"-Djava.io.tmpdir={folder}"}
     if master.startswith("local"):
         options |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
@@ -79,7 +75,7 @@ def _started(master: str, folder: Path) -> "SparkSession":
     before = dict(os.environ)
     os.environ.update(environment)
     try:
-        return SparkSession.builder.master(master).appName("precedent").config(map=dict(options)).getOrCreate()
+        return SparkContext(master, "precedent", conf=SparkConf().setAll(list(options.items())))
     except Exception as error:  # nothing has been read yet, so its text holds no claim
         if "spark.authenticate.secret" in str(error):
             cause = "Claims travel encrypted, so set the cluster's spark.authenticate.secret in spark-defaults.conf."
@@ -114,10 +110,9 @@ def _on_this_machine(folder: Path) -> dict[str, str]:
 def _stop() -> None:
     """PySpark leaves Java running until Python exits, and with it the files that it holds."""
     from pyspark import SparkContext
-    from pyspark.sql import SparkSession
 
     try:
-        if running := SparkSession.getActiveSession():
+        if running := SparkContext._active_spark_context:
             running.stop()
     finally:
         if gateway := SparkContext._gateway:

@@ -11,13 +11,11 @@ from functools import cache, lru_cache
 from itertools import groupby
 from operator import attrgetter
 from pathlib import Path
-from typing import Any, NamedTuple
-
-import pyarrow as pa
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from precedent.batch.faults import without_claims
 from precedent.batch.openmp import load_openmp
-from precedent.batch.partitions import Partition, batch_of, packed, partitions_in, unpacked
+from precedent.batch.partitions import Partition, packed, unpacked
 from precedent.claims.problems import PrecedentError
 from precedent.cloud.names import JOB_SETTINGS
 from precedent.engine.columns import Columns, concatenate
@@ -26,7 +24,11 @@ from precedent.engine.table import Array
 from precedent.service.stores import Stores, home_folder, open_stores
 from precedent.tuning import collect_seldom, import_lightgbm_alone
 
+if TYPE_CHECKING:
+    from pyspark import Accumulator
+
 Task = Callable[[Iterator[Partition]], Iterator[Partition]]
+Sizes = dict[int, int]  # for each number that a task has given out, the bytes of one row
 
 
 class Address(NamedTuple):
@@ -45,11 +47,13 @@ class Address(NamedTuple):
         return Address(None, None, settings, secrets.token_hex(8))
 
 
-def run(task: bytes, batches: Iterable[pa.RecordBatch]) -> Iterator[pa.RecordBatch]:
+def run(task: bytes, sizes: "Accumulator[Sizes]", partitions: Iterable[Partition]) -> Iterator[Partition]:
     """The task is pickled apart, so that the process is set up before any of the engine is imported."""
     with without_claims():
         _start()
-        yield from map(batch_of, pickle.loads(task)(partitions_in(batches)))
+        for made in pickle.loads(task)(iter(partitions)):
+            sizes.add({made.number: len(made.body)})
+            yield made
 
 
 def on_pieces(
@@ -60,8 +64,8 @@ def on_pieces(
 
 
 def on_tables(work: Callable[[Any], object], partitions: Iterator[Partition]) -> Iterator[Partition]:
-    """Partitions with one number are one table, and must come together."""
-    for number, parts in groupby(partitions, attrgetter("number")):
+    """Partitions with one number are one table."""
+    for number, parts in groupby(sorted(partitions), attrgetter("number")):
         tables = [unpacked(part.body) for part in parts]
         yield Partition(number, 0, pickle.dumps(work(concatenate(tables) if len(tables) > 1 else tables[0])))
 
