@@ -24,9 +24,11 @@ def list_decided(stores: Stores, decided: Sequence[Decided]) -> None:
     doubtful = [x for x in decided if x.outline.recommendation != "pass"]
     # Only a claim that has been sent can have been answered, though its 835 may have come first.
     known = {record.patient for record in records if record.sent or not is_unanswered(record)}
-    known.update(item.patient for item in stores.worklist.of_claims({(x.patient, x.identity) for x in records}))
-    # A new claim may bill again what is on the list.
-    listed = {item.patient for item in stores.worklist.of_patients({x.record.patient for x in doubtful} - known)}
+    claims, in_doubt = {(x.patient, x.identity) for x in records}, {x.record.patient for x in doubtful} - known
+    theirs = stores.worklist.of_patients(in_doubt)
+    items = [*theirs, *stores.worklist.of_claims({claim for claim in claims if claim[0] not in in_doubt})]
+    known.update(item.patient for item in items if (item.patient, item.identity) in claims)
+    listed = {item.patient for item in theirs} - known  # a new claim may bill again what is on the list
     beside_listed = [x.record for x in doubtful if x.record.patient in listed]
     known.update(record.patient for record in may_share_an_episode(stores.log, beside_listed))
     new = {x.record.identity: x for x in doubtful if x.record.patient not in known}
