@@ -21,8 +21,6 @@ _ONE_VALUE: dict[str, Callable[[Claim, Line], str]] = {
     "code": lambda claim, line: f"for {line.procedure_code}",
     "family": lambda claim, line: f"for codes starting with {line.procedure_code[:3]}",
     "section": lambda claim, line: f"for codes starting with {line.procedure_code[:2]}",
-    "lead_code": lambda claim, line: _after(claim, line, "{}"),
-    "lead_family": lambda claim, line: _after(claim, line, "a code starting with {:.3}"),
     "authorized": lambda claim, line: f"with {'an' if line.prior_auth_number else 'no'} authorization number",
     "modifiers": lambda claim, line: _with("modifier", " ".join(line.modifiers)),
     "first_diagnosis": lambda claim, line: _with("first diagnosis", _first(line)),
@@ -43,6 +41,7 @@ _SEVERAL: dict[str, tuple[str, Callable[[Claim, Line], list[str]]]] = {
     "chapter": ("with a diagnosis starting with {}", lambda claim, line: [code[:1] for code in line.diagnosis_codes]),
     "modifier": ("with modifier {}", lambda claim, line: list(line.modifiers)),
     "partner": ("billed with {}", lambda claim, line: [other.procedure_code for other in claim.lines]),
+    "earlier": ("billed after {}", lambda claim, line: [other.procedure_code for other in claim.lines]),
     "partner_family": (
         "billed with a code starting with {}",
         lambda claim, line: [other.procedure_code[:3] for other in claim.lines],
@@ -159,11 +158,6 @@ def _range(edges: tuple[float, ...], band: int) -> str:
 
 def _with(name: str, value: str, joiner: str = "") -> str:
     return f"with {name} {joiner}{value}" if value else f"with no {name}"
-
-
-def _after(claim: Claim, line: Line, words: str) -> str:
-    lead = claim.lines[0]
-    return "on the claim's first line" if line is lead else f"billed after {words.format(lead.procedure_code)}"
 
 
 def _first(line: Line) -> str:

@@ -1,25 +1,27 @@
 """Find the groupings that a payer's rules follow. Any field can carry a rule, so none is picked by hand.
 
 For one reason, each round takes the grouping that best predicts what the earlier ones left unexplained, judged on
-patients who were held out of the counts.
+patients who were held out of the counts. Paid lines are too many to try every grouping on, so each round draws them
+afresh, favoring those that the earlier rounds expected to be denied. They are the ones that show where a rule ends.
 """
 
 from collections.abc import Iterable
+from functools import cached_property
 
 import numpy as np
 
 from precedent.engine.features.cohorts import MAX_FIELDS, Exemptions, exempt, group_keys
 from precedent.engine.features.fields import AT, BEST_OF, SEARCHABLE, SEVERAL, SLOTS
 from precedent.engine.features.line_columns import Dated
-from precedent.engine.table import Array, logit, sigmoid
+from precedent.engine.table import Array, sigmoid
 
 Grouping = tuple[str, ...]
 
 MIN_DENIALS = 10
-_DENIALS, _PAYMENTS = 4000, 10_000  # lines sampled
+_DENIALS, _PAYMENTS, _POOL = 3000, 7000, 100_000  # lines sampled, and the paid ones that those are drawn from
 _ROUNDS, _BEAM, _FOLDS = 9, 3, 5
-_PRIOR = 1.0  # lines' worth of belief that a group is as the earlier rounds expect
-_MIN_GROUPINGS, _LEANING_PRIOR = 6, 20.0
+_PRIOR = 0.5  # denials' and payments' worth of belief that a group is as the earlier rounds expect
+_MIN_GROUPINGS, _LEANING_PRIOR = 6, 10.0
 _MIN_GAIN = 12.0  # nats; well above the best that chance gives among a thousand groupings
 # A rule on a payer and a service can be invisible in each field alone, so these are always extended.
 _SEEDS = (("code",), ("family",), ("payer",))
@@ -32,7 +34,6 @@ _BROADER = {
     "best_diagnosis": "best_category",
     "code": "family",
     "partner": "partner_family",
-    "lead_code": "lead_family",
     "diagnosis": "category",
     "provider": "org",
 }
@@ -69,19 +70,21 @@ def search(lines: Dated, denied: Array, paid: Array) -> list[Grouping]:
     if len(denied) < MIN_DENIALS or len(paid) < MIN_DENIALS:
         return []
     random = np.random.default_rng(0)
-    denied, paid = random.permutation(denied)[:_DENIALS], random.permutation(paid)[:_PAYMENTS]
+    denied, paid = random.permutation(denied)[:_DENIALS], random.permutation(paid)[:_POOL]
     rows = np.concatenate([denied, paid])
-    sample = _Sample(lines.fields[rows], lines.patient[rows] % _FOLDS, len(denied))
+    pool = _Sample(lines.fields[rows], lines.patient[rows] % _FOLDS, len(denied))
+    pool.expect(np.full(len(rows), np.log(len(denied) / len(paid))))
     found: list[Grouping] = []
     first_gain = 0.0
-    leanings = _leanings(sample)
+    leanings = _leanings(sample := pool.drawn(random))
     for _ in range(_ROUNDS):
         gain, best = _best_grouping(sample, found)
         if gain < max(_MIN_GAIN, 0.004 * first_gain):
             break
         first_gain = first_gain or gain
         found.append(best)
-        sample.expect(sample.scores + sample.shift(best))
+        pool.expect(pool.scores + pool.shift(best))
+        sample = pool.drawn(random)
     behind = [each for grouping in found[:5] for each in _broader(grouping)]
     fill = [(name,) for name in leanings if (name,) not in found][: max(_MIN_GROUPINGS - 2 * len(found), 0)]
     return list(dict.fromkeys(found + behind + fill))
@@ -134,12 +137,24 @@ class _Sample:
     """Denied lines, then paid ones, with the log-odds that the groupings chosen so far give each."""
 
     def __init__(self, fields: Array, fold: Array, denials: int) -> None:
-        self.fields, self.fold = np.asfortranarray(fields), fold
-        self.denied = (np.arange(len(fields)) < denials).astype(np.float32)
-        self.sign = 1 - 2 * self.denied
-        self.varying = [name for name in SEARCHABLE if np.ptp(self.fields[:, AT[name]]) > 0]
-        self.values = {name: np.nonzero(self.fields[:, AT[name] : AT[name] + SLOTS].T) for name in SEVERAL}
-        self.expect(np.full(len(fields), logit(self.denied.mean(keepdims=True))[0]))
+        self.fields, self.fold, self.denials = fields, fold, denials
+        self.sign = np.where(np.arange(len(fields)) < denials, np.float32(-1), np.float32(1))
+        self._values: dict[str, tuple[Array, Array]] = {}
+
+    @cached_property
+    def varying(self) -> list[str]:
+        return [name for name in SEARCHABLE if np.ptp(self.fields[:, AT[name]]) > 0]
+
+    def drawn(self, random: np.random.Generator) -> "_Sample":
+        """Every denied line and about _PAYMENTS paid ones, with odds that allow for how they were drawn."""
+        share = self.chance + 0.25 * self.chance[self.denials :].mean()
+        share = np.minimum(share * _PAYMENTS / share[self.denials :].sum(), 1)
+        if len(share) <= self.denials + _PAYMENTS:
+            share[:] = 1
+        rows = np.flatnonzero((random.random(len(share)) < share) | (self.sign < 0))
+        sample = _Sample(np.asfortranarray(self.fields[rows]), self.fold[rows], self.denials)
+        sample.expect(self.scores[rows] - np.log(share[rows]))
+        return sample
 
     def expect(self, scores: Array) -> None:
         self.scores = scores.astype(np.float32)
@@ -155,13 +170,19 @@ class _Sample:
         several = next((name for name in grouping if name in SEVERAL), None)
         if several is None:
             return self._held_out(keys, slice(None), prior)
-        slot, line = self.values[several]
-        alone = np.flatnonzero(self.fields[:, AT[several]] == 0)
-        slot, line = np.concatenate([slot, np.zeros_like(alone)]), np.concatenate([line, alone])
-        keys = keys[line] + self.fields[line, AT[several] + slot] * np.uint64(0xA0761D6478BD642F)
+        line, value = self._values_of(several)
+        keys = keys[line] + value
         shift, leaning = np.full(len(self.fields), -np.inf, np.float32), -1 if several in BEST_OF else 1
         np.maximum.at(shift, line, leaning * self._held_out(keys, line, prior))
         return leaning * shift
+
+    def _values_of(self, several: str) -> tuple[Array, Array]:
+        """Each of the field's values with its line. A line that has none has a zero."""
+        if several not in self._values:
+            values = self.fields[:, AT[several] : AT[several] + SLOTS]
+            line, slot = np.nonzero((values != 0) | (np.arange(SLOTS) == 0))
+            self._values[several] = line, values[line, slot] * np.uint64(0xA0761D6478BD642F)
+        return self._values[several]
 
     def _held_out(self, keys: Array, rows: Array | slice, prior: float) -> Array:
         # Buckets in place of a sort: the few groups that share one only blur the estimate a little.
@@ -177,11 +198,8 @@ class _Sample:
         def others(weights: Array | None) -> Array:
             return (np.bincount(group, weights)[group] - np.bincount(in_fold, weights)[in_fold]).astype(np.float32)
 
-        chance = self.chance[rows]
-        size, denied, expected = others(None), others(self.denied[rows]), others(chance)
-        mean = (expected + 0.01 * chance) / (size + 0.01)
-        rate = (denied + prior * mean) / (size + prior)
-        return logit(rate) - logit(mean)
+        size, denied, expected = others(None), others(self.sign[rows] < 0), others(self.chance[rows])
+        return np.log((denied + prior) * (size - expected + prior) / ((expected + prior) * (size - denied + prior)))
 
     def _loss(self, scores: Array) -> float:
         return float(np.log1p(np.exp(np.minimum(self.sign * scores, 30))).sum())

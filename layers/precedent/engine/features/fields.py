@@ -24,7 +24,7 @@ SETTING = ("place", "provider", "authorized")
 DIAGNOSES = ("diagnoses", "first_diagnosis", "first_category", "first_chapter")
 
 # A line has several values of these, and is judged by the riskiest: one bad pairing is enough to be denied.
-ANY_OF = ("diagnosis", "category", "chapter", "modifier", "partner", "partner_family", "recent_family")
+ANY_OF = ("diagnosis", "category", "chapter", "modifier", "partner", "partner_family", "earlier", "recent_family")
 # And of these by the safest: one covered diagnosis is enough to be paid.
 BEST_OF = {"best_diagnosis": "diagnosis", "best_category": "category", "best_chapter": "chapter"}
 SEVERAL = (*ANY_OF, *BEST_OF)
@@ -76,9 +76,9 @@ def _slots(*names: str) -> tuple[str, ...]:
 HASHED = (
     *(*CLAIM, *CODE, *SETTING, *DIAGNOSES, *_slots("diagnosis", "category", "chapter")),
     *("modifiers", *_slots("modifier", "partner", "partner_family")),
-    *("lead_code", "lead_family"),  # of the claim's first line, on its other lines
 )
-COLUMNS = (*HASHED, *_slots("recent_family"), *BANDS, "blank")  # "blank" is always 0, and pads a short cohort
+# "earlier" are the codes on the claim's earlier lines. "blank" is always 0, and pads a short cohort.
+COLUMNS = (*HASHED, *_slots("earlier", "recent_family"), *BANDS, "blank")
 AT = {name: at for at, name in enumerate(COLUMNS)}
 AT |= {alias: AT[name] for alias, name in BEST_OF.items()}
 SEARCHABLE = tuple(name for name in AT if "." not in name and name not in ("blank", "diagnoses"))

@@ -65,9 +65,9 @@ def _modifiers(modifiers: tuple[str, ...]) -> bytes:
 
 
 @_cached
-def _partners(codes: tuple[str, ...], own: str, lead: str) -> bytes:
+def _partners(codes: tuple[str, ...], own: str) -> bytes:
     others = [code for code in codes if code != own]
-    return _slotted(others) + _slotted([code[:3] for code in others]) + _word(lead) + _word(lead[:3])
+    return _slotted(others) + _slotted([code[:3] for code in others])
 
 
 def outcome_number(outcome: Outcome | None) -> int:
@@ -97,6 +97,7 @@ def encode(records: Sequence[Record], in_full: Container[int] | None = None) -> 
     fields[:, AT["code"] : AT["place"]] = _words([_code(line.procedure_code) for line in lines], len(CODE))
     fields[:, AT["payer"]] = np.array([hash_text(each.payer_id) for each in claims], np.uint32)[claim]
     fields[:, AT["provider"]] = [hash_text(line.provider_npi) for line in lines]
+    _fill_earlier(fields, position)
     if in_full is None:
         _fill_in_full(fields, records)
     elif in_full:
@@ -172,11 +173,20 @@ def _words(packed: Iterable[bytes], width: int) -> Array:
     return np.frombuffer(b"".join(packed), "<u4").reshape(-1, width)
 
 
+def _fill_earlier(fields: Array, position: Array) -> None:
+    """Each code on a claim's first few lines, once, on the lines after it."""
+    earlier = fields[:, AT["earlier"] : AT["earlier"] + SLOTS]
+    for slot in range(min(position.max(initial=0), SLOTS)):
+        rows = np.flatnonzero(position > slot)
+        code = fields[rows - position[rows] + slot, AT["code"]]
+        earlier[rows, slot] = code * (earlier[rows, :slot] != code[:, None]).all(1)
+
+
 def _fill_in_full(fields: Array, records: Sequence[Record]) -> Array:
     hashed: list[bytes] = []
     for record in records:
         claim = record.claim
-        lines, lead = claim.lines, ""
+        lines = claim.lines
         # An 835 does not repeat the authorization number, so its lines count as neither having nor lacking one.
         unauthorized = "not known" if record.from_remittances else ""
         whose, codes = b"".join(map(_word, _whose(claim))), _chief_codes(lines) if len(lines) > 1 else ()
@@ -184,9 +194,8 @@ def _fill_in_full(fields: Array, records: Sequence[Record]) -> Array:
             hashed += (
                 *(whose, _word(line.place_of_service), _word("yes" if line.prior_auth_number else unauthorized)),
                 *(_diagnoses(line.diagnosis_codes), _modifiers(line.modifiers)),
-                _partners(codes, line.procedure_code, lead),
+                _partners(codes, line.procedure_code),
             )
-            lead = lead or line.procedure_code
     fields[:, _IN_FULL] = _words(hashed, len(_IN_FULL))
     return fields
 
