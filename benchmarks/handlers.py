@@ -84,7 +84,7 @@ def load(stack: Deployed, local: Stores, claims: list[Claim], most_lines: int | 
             live.snapshot,
             state,
             samples,
-            local.models.rule_history("", live.pointer),
+            local.models.rules("", live.pointer),
             stores.log.position(),
             None,
             purge=True,

@@ -124,7 +124,7 @@ def test_a_column_that_is_filled_in_after_the_answer_is_no_rule():
     assert not in_force(list(map(worked, claims(8, 1000, needs_clia))))
 
 
-def test_a_rejection_is_early_until_half_of_a_later_days_claims_are_answered():
+def test_a_rejection_is_early_until_payments_of_its_day_are_due():
     def answered(claim, status):
         outcome = status and replace(claim.lines[0].outcome, status=status, carc="")
         return replace(claim, lines=(replace(claim.lines[0], outcome=outcome),))

@@ -159,7 +159,7 @@ def _best_evidence(scorer: Scorer, counts: Array, reason: Array, risky: Array) -
     rate = counts[..., DENIED] / (tried + 2)
     rate -= 1.5 * np.sqrt(rate * (1 - rate) / (tried + 2))
     merit = rate * np.where(cohorts.by_payer, 1.15, 1)[:, None]
-    merit *= (cohorts.reasons[:, None] == reason) & risky & (rate > 0.05)
+    merit *= (cohorts.reasons[:, None] == reason) & ~cohorts.sole[:, None] & risky & (rate > 0.05)
     for place, names in enumerate(TRACK_RECORD):
         merit[cohorts.number[Cohort(ANY, names)]] = 0.01 / (place + 1)
     merit *= tried >= MIN_CITED

@@ -13,7 +13,7 @@ from precedent.claims.reasons import NAMED_CARCS, REASONS
 from precedent.engine.features.fields import BANDS, COLUMNS, NUMBERS
 from precedent.engine.rules.facts import NAMED
 
-FORMAT = 5  # raise it when a stored array gains a column, or a stored value changes its meaning
+FORMAT = 6  # raise it when a stored array gains a column, or a stored value changes its meaning
 
 
 class Outdated(PrecedentError):

@@ -50,10 +50,10 @@ def rule_alerts(
 
 
 def _alert(rules: LearnedRules, numbers: list[int], rule_id: str, name: str, raised_on: date) -> RuleAlert:
-    lines, chosen = rules.history.lines, np.isin(rules.rule_of, numbers)
+    lines, claims = rules.history.lines, rules.claims.take(np.isin(rules.claims.rule, numbers))
     rule = max((rules.rulebook.rules[at] for at in numbers), key=lambda each: each.failed)
     pattern, since = rules.rulebook.patterns[rule.pattern], min(rules.rulebook.rules[at].since for at in numbers)
-    rows, failed, counted = rules.matches.row[chosen], rules.failed[chosen], rules.counted[chosen]
+    rows, failed, counted = claims.row, claims.failed, claims.counted
     before = lines.outcome[rows[(lines.day[rows] < since) & (lines.outcome[rows] != OPEN)]]
     denied_before, lines_before = int((before == REASONS.index(pattern.reason)).sum()), int((before == PAID).sum())
     lines_before += denied_before

@@ -105,8 +105,7 @@ class _RuleReader:
     def _past_rules(self, org: int | None, repeating: tuple[int, ...]) -> PastRules:
         history, is_whole = self._observed(repeating)
         if org is not None:
-            theirs = RuleHistory(history.lines.take(history.lines.org == org), history.sets, history.vocabulary)
-            history = RuleHistory.joined([theirs])
+            history = RuleHistory.joined([history.take(history.lines.org == org)])
         rules = PastRules(history, list(repeating), np.empty(0, np.int64))
         if not is_whole and org is None and any(history.facts_among(history.lines)):
             work = partial(_ruled, rules.on([NEVER])[0].rulebook, frozenset(repeating))

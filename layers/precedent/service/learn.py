@@ -18,7 +18,7 @@ from precedent.engine.features.unreviewed import is_set_aside
 from precedent.engine.index_state import IndexState
 from precedent.engine.precedents.indexing import Indexed, index_rows
 from precedent.engine.routing import Calibration, Settings
-from precedent.engine.rules.learning import LearnedRules, learn_rules, touched_by_news
+from precedent.engine.rules.learning import LearnedRules, PatternAt, learn_rules, moved_rules, open_claims_under
 from precedent.engine.scores import ClaimSamples, Scores
 from precedent.engine.snapshot import Snapshot
 from precedent.engine.table import among
@@ -29,6 +29,7 @@ from precedent.service.track_records import update_track_records
 from precedent.stores.interface import Stores
 
 _APPEND_ROUNDS = 3
+MOST_WAITING = 5000  # patients with no news but a scored claim, past whom learning does not stop to read those
 
 
 @dataclass
@@ -38,49 +39,99 @@ class Learned:
     touched: set[int] = field(default_factory=set)  # keys of open claims that a rule has just begun or ceased to hold
 
 
+@dataclass
+class _Step:
+    patients: list[int]
+    position: int
+    put_off: int | None
+    refit: bool
+
+
 def refresh(
-    stores: Stores, *, refit: bool = False, settings: Settings | None = None, news: News | None = None
+    stores: Stores,
+    *,
+    refit: bool = False,
+    with_waiting: bool = False,
+    settings: Settings | None = None,
+    news: News | None = None,
 ) -> Learned:
     """`refit` fits the thresholds again even if no outcome is new, as after a change of settings.
     It also wipes from the artifact store every line that has gone.
 
+    Nothing is learned from a claim that has had no answer, but the rules list those that they cover. When there are
+    many, that is put off until a rule moves or a caller asks for it, `with_waiting`.
+
     `settings` picks the models of another kind of sharing than the one in force. `news` is for a caller that holds
     the writer's lock and will go through the same changes again.
     """
-    with stores.models.artifacts.writing():
+    models = stores.models
+    with models.artifacts.writing():
         settings, news = settings or read_settings(stores), news or News(stores.log)
-        for scope in stores.models.outdated() if refit else ():
-            stores.models.drop_learned(scope)
+        for scope in models.outdated() if refit else ():
+            models.drop_learned(scope)
         update_track_records(stores)
-        pointers = stores.models.pointers(pooled=settings.sharing != "none")
+        pointers = models.pointers(pooled=settings.sharing != "none")
         if not pointers:
             return Learned()
-        learned, since = Learned(trained=True), min(pointer.position for pointer in pointers.values())
-        for patients, changed, last in news.since(since):
-            records, position = by_scope(changed, settings), news.position if last else since
-            for scope in pointers if patients or refit else ():
-                _learn(stores, scope, patients, records.get(scope, []), position, refit and last, learned)
+        learned, moved = Learned(trained=True), {scope: set[PatternAt]() for scope in pointers}
+        since = min(x.position for x in pointers.values())
+        behind = min(x.position if x.put_off is None else x.put_off for x in pointers.values())
+
+        def follow(start: int, *, answered_only: bool) -> None:
+            for patients, changed, last in news.since(start, answered_only=answered_only):
+                put_off = behind if answered_only or not last else None
+                step = _Step(patients, news.position if last else since, put_off, refit and last)
+                records = by_scope(changed, settings)
+                for scope in pointers if patients or refit else ():
+                    lines, rules = _learn(stores, scope, step, records.get(scope, []), answered_only)
+                    learned.lines += lines
+                    moved[scope] |= rules
+
+        # Which of a table's own columns may be learned from depends on the claims that wait.
+        puts_off = (
+            not with_waiting
+            and len(news.only_scored(behind)) > MOST_WAITING
+            and not any(models.rules(*each).history.own_columns for each in pointers.items())
+        )
+        if puts_off:
+            follow(since, answered_only=True)
+        if not puts_off or any(moved.values()):
+            follow(behind, answered_only=False)
+        for scope, pointer in models.pointers(pooled=settings.sharing != "none").items():
+            if moved[scope]:
+                learned.touched.update(open_claims_under(models.rules(scope, pointer), moved[scope]).tolist())
     return learned
 
 
 def _learn(
-    stores: Stores, scope: str, patients: list[int], records: list[Record], position: int, refit: bool, learned: Learned
-) -> None:
-    models, pointer = stores.models, stores.models.pointer(scope)
+    stores: Stores, scope: str, step: _Step, records: list[Record], answered_only: bool
+) -> tuple[int, set[PatternAt]]:
+    """Gives the number of lines learned, and the rules that moved."""
+    models, pointer, patients = stores.models, stores.models.pointer(scope), step.patients
     assert pointer
     bundle, (state, samples) = models.bundle(scope, pointer.version), models.learned(scope, pointer)
     went, came = state.update(bundle, patients, records, stores.outside.embedder)
-    before = models.rule_history(scope, pointer)
-    observed = before.updated(patients, records, bundle.repeating, partial(check_records, stores, history=records))
-    if went.size or came.size or observed or refit:
-        rules, earlier = learn_rules(observed or before), models.snapshot(scope, pointer).rulebook
-        samples = concatenate([without_patients(samples, patients), live_samples(stores, bundle, records)])
-        publish(stores, scope, bundle, state, samples, rules, position, (went, came), purge=refit)
-        learned.touched.update(touched_by_news(rules, earlier).tolist())
-    else:
+    before, check = models.rules(scope, pointer), partial(check_records, stores, history=records)
+    observed = before.history.updated(patients, records, bundle.repeating, check, answered_only=answered_only)
+    if not (went.size or came.size or observed or step.refit):
         models.confirm(scope, pointer, state.segments)
-        models.point(scope, replace(pointer, position=position))
-    learned.lines += came.size
+        models.point(scope, replace(pointer, position=step.position, put_off=step.put_off))
+        return 0, set()
+    rules = learn_rules(observed, before.searched) if observed else before
+    samples = concatenate([without_patients(samples, patients), live_samples(stores, bundle, records)])
+    publish(
+        stores,
+        scope,
+        bundle,
+        state,
+        samples,
+        rules,
+        step.position,
+        (went, came),
+        purge=step.refit,
+        put_off=step.put_off,
+    )
+    return came.size, moved_rules(rules.rulebook, before.rulebook)
 
 
 def append(stores: Stores, records: Iterable[Record | None]) -> int:
@@ -125,6 +176,7 @@ def publish(
     change: tuple[Indexed, Indexed] | None = None,
     *,
     purge: bool,
+    put_off: int | None = None,
 ) -> Calibration:
     samples = samples.take(np.lexsort((samples.key, samples.day))[-SAMPLES_USED:])
     mature = samples.take(~among(samples.key, rules.history.early_rejections()))
@@ -134,7 +186,9 @@ def publish(
     older = older[among(older, state.segments.column(lambda lines: lines.key))] if len(older) else older
     state.set_aside(bundle, np.union1d(rules.ruled, older))
     snapshot = Snapshot.of(state.segments, state.counts, state.ruled, rules, bundle, calibration)
-    stores.models.publish(scope, bundle, snapshot, state, samples, rules.history, position, change, purge=purge)
+    stores.models.publish(
+        scope, bundle, snapshot, state, samples, rules, position, change, purge=purge, put_off=put_off
+    )
     return calibration
 
 

@@ -136,7 +136,7 @@ def go_live(stores: Stores, history: History, bundle: Bundle, *, undoable: bool 
     records = in_scope(stores.log.of_patients(patients), scope)
     state.update(bundle, patients, records, stores.outside.embedder)
     if observed := past.history.updated(patients, records, bundle.repeating, partial(check_records, stores)):
-        rules = learn_rules(observed)
+        rules = learn_rules(observed, rules.searched)
     if undoable and (old := stores.models.pointer(scope)):
         promotions = read_promotions(stores, scope)
         promotions.replaced.append(old.version)

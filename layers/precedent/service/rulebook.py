@@ -1,17 +1,20 @@
 """What has been learned of each payer's rules, for the organizations that a caller acts for."""
 
 from collections.abc import Iterator, Sequence
+from copy import copy
 from datetime import date
+from functools import lru_cache
 from typing import Literal
 
 from precedent.claims.problems import PrecedentError
 from precedent.engine.features.lines import org_key
-from precedent.engine.rules.learning import LearnedRules, learn_rules
-from precedent.engine.rules.listing import ListedRule, listed_rules
+from precedent.engine.rules.learning import LearnedRules
+from precedent.engine.rules.listing import Example, ListedRule, listed_rules
 from precedent.service.privacy.audit import record_action
 from precedent.service.settings import read_settings, scope_of
 from precedent.service.verdicts import Verdict, set_verdict, verdicts_of
 from precedent.stores.interface import Stores
+from precedent.stores.models import Models, Pointer
 
 Word = Literal["confirm", "dismiss", "clear"]
 HEADER = (
@@ -20,15 +23,13 @@ HEADER = (
 )
 
 
-def learned_rules(stores: Stores, scope: str) -> LearnedRules | None:
+def learned_rules(models: Models, scope: str) -> LearnedRules | None:
     """The live rulebook, with the claims behind it."""
-    while pointer := stores.models.pointer(scope):
+    while pointer := models.pointer(scope):
         try:
-            return learn_rules(
-                stores.models.rule_history(scope, pointer), stores.models.snapshot(scope, pointer).rulebook
-            )
+            return models.rules(scope, pointer)
         except FileNotFoundError:
-            if stores.models.pointer(scope) == pointer:  # otherwise the writer has just replaced it
+            if models.pointer(scope) == pointer:  # otherwise the writer has just replaced it
                 raise
     return None
 
@@ -36,8 +37,8 @@ def learned_rules(stores: Stores, scope: str) -> LearnedRules | None:
 def rulebook(stores: Stores, orgs: Sequence[str], payer: str = "") -> list[ListedRule]:
     settings, listed = read_settings(stores), []
     for scope in sorted({scope_of(org, settings) for org in orgs}):
-        if rules := learned_rules(stores, scope):
-            listed += listed_rules(rules, [org_key(org) for org in orgs if scope_of(org, settings) == scope])
+        theirs = frozenset(org_key(org) for org in orgs if scope_of(org, settings) == scope)
+        listed += map(copy, _listed(stores.models, scope, stores.models.pointer(scope), theirs))
     if payer:
         wanted = stores.log.ledger_state().payer(payer.strip()).casefold()
         listed = [each for each in listed if each.payer_id.casefold() == wanted]
@@ -45,12 +46,17 @@ def rulebook(stores: Stores, orgs: Sequence[str], payer: str = "") -> list[Liste
     records = stores.log.get({int(example.ref) for each in listed for example in each.examples})
     numbers = {str(record.key): record.claim.claim_id for record in records}
     for each in listed:
-        each.examples = [example for example in each.examples if example.ref in numbers]
-        for example in each.examples:
-            example.claim_id = numbers[example.ref]
+        each.examples = [Example(x.ref, numbers[x.ref]) for x in each.examples if x.ref in numbers]
         if verdict := verdicts.get(each.rule_id):
             each.verdict, each.verdict_by = "confirmed" if verdict.confirmed else "dismissed", verdict.by
     return listed
+
+
+@lru_cache(maxsize=32)
+def _listed(models: Models, scope: str, _: Pointer | None, orgs: frozenset[int]) -> list[ListedRule]:
+    """It stands until the pointer moves."""
+    rules = learned_rules(models, scope)
+    return listed_rules(rules, orgs) if rules else []
 
 
 def judge_rule(stores: Stores, orgs: Sequence[str], rule_id: str, word: Word, who: str) -> None:

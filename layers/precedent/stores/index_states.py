@@ -10,7 +10,9 @@ from precedent.engine.index_state import IndexState, PatientHashes
 from precedent.engine.layout import FORMAT, check_format
 from precedent.engine.precedents.indexing import Indexed
 from precedent.engine.precedents.segments import Runs, Segment, Segments
+from precedent.engine.rules.learning import LearnedRules, RuleClaims, Searched
 from precedent.engine.rules.observed import FactSets, Observed, RuleHistory
+from precedent.engine.rules.rulebook import Rulebook
 from precedent.engine.scores import ClaimSamples
 from precedent.stores.artifacts import ArtifactStore
 
@@ -50,15 +52,20 @@ def _segment(parts: Parts, name: str = "") -> Segment:
 class _RulesHead(Struct):
     format: int
     vocabulary: dict[int, str]
+    rulebook: Rulebook
+    searched: dict[int, Searched]
 
 
-def put_rule_history(artifacts: ArtifactStore, name: str, history: RuleHistory) -> None:
-    head = msgspec.json.encode(_RulesHead(FORMAT, history.vocabulary))
-    artifacts.put(name, (head, flatten(lines=history.lines, sets=history.sets)))
+def put_rules(artifacts: ArtifactStore, name: str, rules: LearnedRules) -> None:
+    history, keys = rules.history, {"ruled": rules.ruled, "in_spells": rules.in_spells, "fenced": rules.fenced}
+    head = msgspec.json.encode(_RulesHead(FORMAT, history.vocabulary, rules.rulebook, dict(rules.searched)))
+    artifacts.put(name, (head, flatten(lines=history.lines, sets=history.sets, claims=rules.claims, keys=keys)))
 
 
-def get_rule_history(artifacts: ArtifactStore, name: str) -> RuleHistory:
+def get_rules(artifacts: ArtifactStore, name: str) -> LearnedRules:
     text, arrays = artifacts.get(name)
     check_format(text, FORMAT)
-    vocabulary = msgspec.json.decode(text, type=_RulesHead).vocabulary
-    return RuleHistory(Observed.of(pick(arrays, "lines")), FactSets.of(pick(arrays, "sets")), vocabulary)
+    head = msgspec.json.decode(text, type=_RulesHead)
+    history = RuleHistory(Observed.of(pick(arrays, "lines")), FactSets.of(pick(arrays, "sets")), head.vocabulary)
+    claims = RuleClaims.of(pick(arrays, "claims"))
+    return LearnedRules(head.rulebook, history, claims, **pick(arrays, "keys"), searched=head.searched)

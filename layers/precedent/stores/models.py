@@ -17,12 +17,12 @@ from precedent.engine.layout import DIGEST, FORMAT, check_format
 from precedent.engine.precedents.indexing import Indexed
 from precedent.engine.precedents.search import Index
 from precedent.engine.precedents.segments import Segment, Segments
-from precedent.engine.rules.observed import RuleHistory
+from precedent.engine.rules.learning import LearnedRules
 from precedent.engine.scores import ClaimSamples
 from precedent.engine.snapshot import Snapshot
 from precedent.stores.artifacts import ArtifactStore
 from precedent.stores.documents import Documents
-from precedent.stores.index_states import get_rule_history, get_state, put_rule_history, put_segment, put_state
+from precedent.stores.index_states import get_rules, get_state, put_rules, put_segment, put_state
 
 _LEARNED = ("snapshot", "memory", "segment", "rules")
 
@@ -55,6 +55,7 @@ class Pointer(Struct, frozen=True):
     position: int  # in the log, up to which outcomes have been learned
     format: int = FORMAT
     layout: str = field(default_factory=lambda: DIGEST)  # of all that it names
+    put_off: int | None = None  # a position since which the rules may lack claims that have had no answer
 
 
 class _Built(Struct):
@@ -171,8 +172,8 @@ class Models:
         snapshot = self.snapshot(scope, pointer)
         return IndexState(segments, snapshot.counts, patients, snapshot.ruled), samples
 
-    def rule_history(self, scope: str, pointer: Pointer) -> RuleHistory:
-        return get_rule_history(self.artifacts, _name(scope, "rules", pointer.generation))
+    def rules(self, scope: str, pointer: Pointer) -> LearnedRules:
+        return get_rules(self.artifacts, _name(scope, "rules", pointer.generation))
 
     def keep_segment(self, scope: str, number: int, segment: Segment) -> Segment:
         """For the next `publish`, under the writer's lock."""
@@ -185,17 +186,18 @@ class Models:
         snapshot: Snapshot,
         state: IndexState,
         samples: ClaimSamples,
-        rules: RuleHistory,
+        rules: LearnedRules,
         position: int,
         change: tuple[Indexed, Indexed] | None,
         *,
         purge: bool,
+        put_off: int | None = None,
     ) -> None:
         """Go live, under the writer's lock. `change` is the lines that went and came, or None to index them all.
 
         Lines that have gone may stay in the artifact store for a while, unless it is told to `purge` them.
         """
-        pointer = Pointer(bundle.version, self._next(scope), position)
+        pointer = Pointer(bundle.version, self._next(scope), position, put_off=put_off)
         index, segments = _name(scope, "index", bundle.version), state.segments
         if change:
             self.indexes.update(index, segments, *change)
@@ -207,7 +209,7 @@ class Models:
         names = {kind: _name(scope, kind, pointer.generation) for kind in ("snapshot", "memory", "rules")}
         self.artifacts.put(names["snapshot"], snapshot.parts())
         put_state(self.artifacts, names["memory"], state, samples)
-        put_rule_history(self.artifacts, names["rules"], rules)
+        put_rules(self.artifacts, names["rules"], rules)
         self.point(scope, pointer)
         self.drop_learned(scope, but={index, *names.values(), *(segment.name for segment in state.segments)})
 

@@ -28,6 +28,8 @@ class Cohort(Struct, frozen=True):
     fields: tuple[str, ...]  # at most one of them has several values
     whole_claim: bool = False  # counts claims, by their first line
     exemptions: Exemptions = ()
+    # Counts only the lines that have just one of the several values, and so leave no doubt about which was judged.
+    sole: bool = False
 
     @property
     def several(self) -> str | None:
@@ -73,6 +75,7 @@ class Cohorts:
             [at if at in modeled else OTHER for at in range(len(REASONS))] + [SET_ASIDE, OPEN, PAID], np.int8
         )
         self.whole_claim = np.array([cohort.whole_claim for cohort in self.all])
+        self.sole = np.array([cohort.sole for cohort in self.all])
         self.by_payer = np.array(["payer" in cohort.fields for cohort in self.all])
         single = [[AT[name] for name in cohort.fields if name not in SEVERAL] for cohort in self.all]
         padded = [tuple(columns + [AT["blank"]] * (MAX_FIELDS - len(columns))) for columns in single]
@@ -116,6 +119,12 @@ class Keys:
     @property
     def line(self) -> Array:
         return np.concatenate([np.tile(np.arange(self._plain[1]), self._plain[0]), self._at[2]])
+
+    @property
+    def shared(self) -> Array:
+        """By key: whether its line has other values in the same cohort."""
+        pair = self._at[0] * self._plain[1] + self._at[2]
+        return np.append(np.zeros(self.first_of_several, bool), np.bincount(pair)[pair] > 1)
 
     @property
     def first_of_several(self) -> int:

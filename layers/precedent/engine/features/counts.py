@@ -103,6 +103,7 @@ def _within_claim(keys: Keys, lines: Counted) -> Array:
 def _sums(cohorts: Cohorts, keys: Keys, by: Array, lines: Counted, day: int) -> tuple[Array, Array]:
     cohort, line = keys.cohort, keys.line
     keep = (lines.outcome != OPEN)[line] & (lines.lead[line] | ~cohorts.whole_claim[cohort])
+    keep &= ~(cohorts.sole[cohort] & keys.shared)
     cohort, line = cohort[keep], line[keep]
     groups, group = np.unique(by[keep], return_inverse=True)
     outcome, reason = cohorts.counted_as[lines.outcome][line], cohorts.reasons[cohort]

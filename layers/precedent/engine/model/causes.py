@@ -16,6 +16,7 @@ CLAIM_STANDING = ((), ("payer",), ("org",))
 _STANDING_PRIOR = 12.0  # lines' worth of trust in the broader group
 _PARENT_PRIOR = 1.5
 _PER_COHORT = 4
+_MOST_SOLE = 3
 
 
 class Cause(Struct):
@@ -34,7 +35,8 @@ class Cause(Struct):
     @property
     def cohorts(self) -> list[Cohort]:
         groupings = dict.fromkeys([*self.standing, *self.groupings])
-        return [Cohort(self.reason, grouping, self.whole_claim, self.exemptions) for grouping in groupings]
+        cohorts = [Cohort(self.reason, grouping, self.whole_claim, self.exemptions) for grouping in groupings]
+        return cohorts + [replace(cohort, sole=True) for cohort in cohorts if cohort.several][:_MOST_SOLE]
 
 
 class Hierarchy:
@@ -61,7 +63,9 @@ def _parent(cohort: Cohort, cohorts: Cohorts) -> int:
     choices = [rest | {"plan"}] if "payer" in names else []
     choices += [rest, {"family"} if names & {"code", "family"} else set(), set()]
     for choice in choices if cohort.reason != ANY else ():
-        parent = cohorts.number.get(replace(cohort, fields=tuple(sorted(choice))))
+        parent = cohorts.number.get(
+            replace(cohort, fields=tuple(sorted(choice)), sole=cohort.sole and cohort.several in choice)
+        )
         if choice != names and parent is not None:
             return parent
     return -1

@@ -17,8 +17,8 @@ class Examples(Searchable):
 
 def examples_of(rules: LearnedRules, segments: Segments) -> Examples:
     in_force = np.array([rule.chance >= ACCOUNTS_FOR for rule in rules.rulebook.rules], bool)
-    chosen = rules.counted & in_force[rules.rule_of]
-    rule, lines = rules.rule_of[chosen], rules.history.lines.take(rules.matches.row[chosen])
+    claims = rules.claims.take(rules.claims.counted & in_force[rules.claims.rule])
+    rule, lines = claims.rule, rules.history.lines.take(claims.row)
     order = np.lexsort((lines.key, -lines.day, lines.org, rule))
     group = np.cumsum(np.append(0, (np.diff(rule[order]) != 0) | (np.diff(lines.org[order]) != 0)))[: len(order)]
     order = order[np.arange(len(order)) - group.searchsorted(group) < SHOWN]

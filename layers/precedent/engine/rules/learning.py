@@ -1,13 +1,17 @@
-"""From the recent lines to the rulebook. It is worked out afresh each time, so the order of arrival cannot matter."""
+"""From the recent lines to the rulebook.
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+It is a function of the answered claims alone, so neither the order of arrival nor the claims still waiting can matter.
+"""
+
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, field, replace
 
 import numpy as np
+from msgspec import Struct
+from xxhash import xxh3_64_intdigest
 
-from precedent.claims import elements
 from precedent.claims.reasons import REASONS
-from precedent.engine.columns import concatenate
+from precedent.engine.columns import Columns, concatenate
 from precedent.engine.features.line_columns import OPEN, PAID, claim_of
 from precedent.engine.features.lines import hash_text
 from precedent.engine.rules.estimate import Estimated, Matches, estimate
@@ -16,70 +20,128 @@ from precedent.engine.rules.patterns import Condition, Pattern, Scope
 from precedent.engine.rules.rulebook import ACCOUNTS_FOR, PayerRule, Rulebook
 from precedent.engine.rules.search import find_patterns
 from precedent.engine.rules.spells import find_spells
-from precedent.engine.table import Array, among, distinct, run_starts
+from precedent.engine.table import Array, among, distinct, locate, run_starts
 
 MOST_LENT = 300  # patterns that are tried at payers where they were not found: those found at the most
+
+
+PatternAt = tuple[Pattern, str]  # with a payer's id
+
+
+class Searched(Struct):
+    """What the search found at one payer. It is not run again until what it was given changes."""
+
+    given: int  # a digest
+    patterns: list[Pattern]
+
+
+class RuleClaims(Columns):
+    """A row for each claim that shows a rule's pattern."""
+
+    rule: Array  # its position among the rulebook's rules
+    row: Array  # of the line that speaks for it
+    counted: Array  # whether it is among the rule's `of`
+    failed: Array  # and among its `failed`
 
 
 @dataclass
 class LearnedRules:
     rulebook: Rulebook
     history: RuleHistory
-    matches: Matches
-    rule_of: Array  # by match, its position among the rulebook's rules
-    counted: Array  # by match: whether it is among its rule's `of`
-    failed: Array  # and among its `failed`
-    ruled: Array  # sorted keys of the claims that a rule or a spell accounts for, however they ended
+    claims: RuleClaims
+    ruled: Array  # sorted keys of the answered claims that a rule or a spell accounts for, however they ended
     in_spells: Array
     fenced: Array  # of those, the ones that say nothing about any other organization
+    searched: Mapping[int, Searched] = field(default_factory=dict)  # by payer
 
 
-def learn_rules(history: RuleHistory, earlier: Rulebook | None = None) -> LearnedRules:
-    """With an `earlier` rulebook, its patterns are weighed again and no new ones are sought."""
-    edits = [Pattern.of_edit(x) for x in map(history.fact, distinct(history.sets.fact).tolist()) if x.kind == "edit"]
-    edits.sort(key=lambda edit: (-(edit.prior or 0), edit.condition.true))
-    found = _search(history, edits) if earlier is None else _found_in(earlier)
-    patterns, found_at = [*edits, *found], dict(enumerate(found.values(), len(edits)))
-    matches = _matches(history, patterns, found_at)
-    return _written_down(history, patterns, found_at, matches, estimate(history, patterns, matches))
+def learn_rules(history: RuleHistory, searched: Mapping[int, Searched] | None = None) -> LearnedRules:
+    """`searched` are those of earlier rules. They save time, and change nothing."""
+    searched = _search(history, searched or {})
+    first: dict[tuple[Condition, Scope], Pattern] = {}
+    found: dict[Pattern, list[int]] = {}
+    for payer, each in searched.items():
+        for pattern in each.patterns:
+            found.setdefault(first.setdefault((pattern.condition, pattern.scope), pattern), []).append(payer)
+    found = dict(sorted(found.items(), key=lambda each: (-len(each[1]), len(each[0].scope))))
+    return replace(_weighed(history, found), searched=searched)
 
 
-def touched_by_news(rules: LearnedRules, earlier: Rulebook) -> Array:
-    """The keys of the open claims that show a pattern whose chance at their payer has moved far since `earlier`."""
-    now, lines = rules.rulebook, rules.history.lines
+def weigh_again(history: RuleHistory, earlier: Rulebook) -> LearnedRules:
+    """No new patterns are sought."""
+    return _weighed(history, _found_in(earlier))
+
+
+def moved_rules(now: Rulebook, earlier: Rulebook) -> set[PatternAt]:
+    """Those whose chance has moved far."""
     was = {(earlier.patterns[rule.pattern], rule.payer_id): rule.chance for rule in earlier.rules}
     unseen: dict[Pattern, list[float]] = {}
     for at, _, chance in earlier.unseen:
         unseen.setdefault(earlier.patterns[at], []).append(chance)
-
-    def has_moved(rule: PayerRule) -> bool:
+    moved = set()
+    for rule in now.rules:
         name = (pattern := now.patterns[rule.pattern], rule.payer_id)
         before = [was[name]] if name in was else unseen.get(pattern, [pattern.prior or 0])
-        return bool(rule.of) and all(abs(rule.chance - chance) > ACCOUNTS_FOR for chance in before)
+        if rule.of and all(abs(rule.chance - chance) > ACCOUNTS_FOR for chance in before):
+            moved.add(name)
+    return moved
 
-    moved = list(map(has_moved, now.rules))
-    rows = rules.matches.row[np.array(moved, bool)[rules.rule_of]]
+
+def open_claims_under(rules: LearnedRules, wanted: Collection[PatternAt]) -> Array:
+    """Their keys."""
+    book, lines = rules.rulebook, rules.history.lines
+    chosen = np.array([(book.patterns[rule.pattern], rule.payer_id) in wanted for rule in book.rules], bool)
+    rows = rules.claims.row[chosen[rules.claims.rule]]
     return lines.key[rows[lines.outcome[rows] == OPEN]]
 
 
-def _search(history: RuleHistory, edits: list[Pattern]) -> dict[Pattern, list[int]]:
-    """Each pattern with the payers at which it was found, the most widespread first."""
-    lines = history.lines
-    if not lines.facts[:, :-1].any():  # no claim has an element
+def _edits_in(history: RuleHistory) -> list[Pattern]:
+    facts = map(
+        history.fact, distinct(history.sets.fact[among(history.sets.name, history.lines.facts[:, -1])]).tolist()
+    )
+    edits = [Pattern.of_edit(fact) for fact in facts if fact.kind == "edit"]
+    return sorted(edits, key=lambda edit: (-(edit.prior or 0), edit.condition.true))
+
+
+def _weighed(everything: RuleHistory, found: dict[Pattern, list[int]]) -> LearnedRules:
+    """`found` has each pattern with the payers at which it was found, the most widespread first."""
+    answered, waiting = np.flatnonzero(everything.answered), np.flatnonzero(~everything.answered)
+    history = everything.take(answered)
+    edits = _edits_in(history)
+    patterns, found_at = [*edits, *found], dict(enumerate(found.values(), len(edits)))
+    matches = _matches(history, patterns, found_at)
+    estimated = estimate(history, patterns, matches)
+    rules = _written_down(history, patterns, found_at, matches, estimated)
+
+    shown = _matches(everything.take(waiting), patterns, found_at)
+    rows, estimates = waiting[shown.row], estimated.estimates
+    rule = locate(estimates.pattern << 32 | estimates.payer, shown.pattern << 32 | everything.lines.payer[rows])
+    neither = np.zeros(len(rows), bool)
+    open_claims = RuleClaims(rule=rule, row=rows, counted=neither, failed=neither).take(rule >= 0)
+    claims = concatenate([replace(rules.claims, row=answered[matches.row]), open_claims])
+    return replace(rules, history=everything, claims=claims)
+
+
+def _search(everything: RuleHistory, earlier: Mapping[int, Searched]) -> dict[int, Searched]:
+    if not everything.lines.facts[:, :-1].any():  # no claim has an element
         return {}
+    history, unsafe = everything.take(everything.answered), _written_later(everything)
+    lines, edits = history.lines, _edits_in(history)
     matches = _matches(history, edits, {})
     estimated = estimate(history, edits, matches)
     credited = matches.row[(estimated.credit > 0.5) & _in_force(lines, matches, estimated, 0.5)]
     explained = among(lines.key ^ lines.signature, lines.key[credited] ^ lines.signature[credited])
-    first: dict[tuple[Condition, Scope], Pattern] = {}
-    found: dict[Pattern, list[int]] = {}
-    unsafe, starts = _written_later(history), run_starts(lines.payer).tolist()
+    searched, starts = {}, run_starts(lines.payer).tolist()
     for rows in map(slice, starts, [*starts[1:], None]):
-        for pattern in find_patterns(history, lines.take(rows), explained[rows], unsafe):
-            if not pattern.is_edit:
-                same = first.setdefault((pattern.condition, pattern.scope), pattern)
-                found.setdefault(same, []).append(int(lines.payer[rows][0]))
-    return dict(sorted(found.items(), key=lambda each: (-len(each[1]), len(each[0].scope))))
+        theirs, payer = lines.take(rows), int(lines.payer[rows][0])
+        arrays = (theirs.digest, theirs.facts, explained[rows], np.array(sorted(unsafe), str))
+        given = xxh3_64_intdigest(b"".join(each.tobytes() for each in arrays))
+        if payer in earlier and earlier[payer].given == given:
+            searched[payer] = earlier[payer]
+        else:
+            patterns = find_patterns(history, theirs, explained[rows], unsafe)
+            searched[payer] = Searched(given, [pattern for pattern in patterns if not pattern.is_edit])
+    return searched
 
 
 def _found_in(rulebook: Rulebook) -> dict[Pattern, list[int]]:
@@ -136,8 +198,7 @@ def _in_force(lines: Observed, matches: Matches, estimated: Estimated, least: fl
 
 def _written_later(history: RuleHistory) -> set[str]:
     """A table's own columns that claims still waiting for an answer seldom have: they may tell how a claim ended."""
-    facts = [history.fact(each) for each in distinct(history.sets.fact).tolist()]
-    columns = sorted((x.id, x.key) for x in facts if x.kind == "present" and x.key.startswith(elements.COLUMN))
+    columns = sorted((fact.id, fact.key) for fact in history.own_columns)
     if not columns:
         return set()
     has = history.facts(history.lines, np.array([number for number, _ in columns]))
@@ -188,6 +249,5 @@ def _written_down(
     unseen = [(at, plan, round(chance, 4)) for (at, plan), chance in estimated.unseen.items() if at in general]
     fenced = np.union1d(in_spells, lines.key[matches.row[theirs_alone]])
     rulebook = Rulebook(patterns, rules, unseen, spells)
-    return LearnedRules(
-        rulebook, history, matches, rule_of, counted, failed, np.union1d(ruled, in_spells), in_spells, fenced
-    )
+    claims = RuleClaims(rule=rule_of, row=matches.row, counted=counted, failed=failed)
+    return LearnedRules(rulebook, history, claims, np.union1d(ruled, in_spells), in_spells, fenced)

@@ -12,7 +12,7 @@ from precedent.claims.reasons import REASONS
 from precedent.engine.features.line_columns import OPEN, PAID
 from precedent.engine.model.changes import AUTHORIZATION
 from precedent.engine.rules import words
-from precedent.engine.rules.learning import LearnedRules
+from precedent.engine.rules.learning import LearnedRules, RuleClaims
 from precedent.engine.rules.observed import SCOPES, Observed
 from precedent.engine.rules.patterns import Pattern
 from precedent.engine.rules.rulebook import ACCOUNTS_FOR, PayerRule
@@ -69,11 +69,11 @@ def listed_rules(rules: LearnedRules, orgs: Collection[int]) -> list[ListedRule]
     own = among(lines.org, orgs)
     payers = {vocabulary.get(payer, "") for payer in distinct(lines.payer[own]).tolist()}
     listed: list[ListedRule] = []
-    for at, numbers in by_group(rules.rule_of, np.arange(rules.matches.size)):
-        if (rule := rules.rulebook.rules[at]).payer_id in payers:
-            rows = rules.matches.row[numbers]
-            theirs = _own(lines, rows[own[rows] & rules.failed[numbers]], rows[own[rows]])
-            listed += _of_rule(rules.rulebook.patterns[rule.pattern], rule, orgs, theirs, bool(own[rows].any()))
+    claims = rules.claims.take(own[rules.claims.row])
+    by_rule, nothing = dict(by_group(claims.rule, claims)), claims.take(slice(0))
+    for at, rule in enumerate(rules.rulebook.rules):
+        if rule.payer_id in payers:
+            listed += _of_rule(rules.rulebook.patterns[rule.pattern], rule, orgs, lines, by_rule.get(at, nothing))
     for payer, rows in by_group(lines.payer, np.arange(lines.size)):
         if own[rows].any():
             listed += _authorization(lines, rows, own, vocabulary)
@@ -81,11 +81,13 @@ def listed_rules(rules: LearnedRules, orgs: Collection[int]) -> list[ListedRule]
     return sorted(listed, key=lambda each: (each.payer_id, each.status != "applies", -each.dollars, each.description))
 
 
-def _of_rule(pattern: Pattern, rule: PayerRule, orgs: Collection[int], own: _Own, is_met: bool) -> Iterator[ListedRule]:
+def _of_rule(
+    pattern: Pattern, rule: PayerRule, orgs: Collection[int], lines: Observed, own: RuleClaims
+) -> Iterator[ListedRule]:
     chance, failed, of = rule.record_for(rule.org if rule.org in orgs else -1)
     status: Status = "unsure" if of < _SURE_FROM else "applies" if chance >= ACCOUNTS_FOR else "ignores"
     # A value, such as a provider's id, is shown only to those whose claims have it.
-    is_private = pattern.condition.true.kind == "value" and not is_met
+    is_private = pattern.condition.true.kind == "value" and not own.size
     if of and not is_private and (pattern.is_edit or chance >= ACCOUNTS_FOR or (rule.since and rule.found_here)):
         yield ListedRule(
             rule_id=pattern.id_at(rule.payer_id),
@@ -99,7 +101,7 @@ def _of_rule(pattern: Pattern, rule: PayerRule, orgs: Collection[int], own: _Own
             failed=failed,
             of=of,
             changed_on=date.fromordinal(rule.since) if rule.since else None,
-            **asdict(own),
+            **asdict(_own(lines, own.row[own.failed], own.row)),
         )
 
 

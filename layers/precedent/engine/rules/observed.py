@@ -12,6 +12,7 @@ import numpy as np
 from msgspec import Struct
 from xxhash import xxh3_64_intdigest, xxh32_intdigest
 
+from precedent.claims import elements
 from precedent.claims.claim import Outcome
 from precedent.claims.meaning import elements_of, explain
 from precedent.claims.record import Record
@@ -93,18 +94,42 @@ class RuleHistory:
         return RuleHistory(lines, sets, {number: texts[number] for number in numbers if number in texts})
 
     def updated(
-        self, patients: Collection[int], records: Sequence[Record], repeating: Container[int], check: Checker
+        self,
+        patients: Collection[int],
+        records: Sequence[Record],
+        repeating: Container[int],
+        check: Checker,
+        *,
+        answered_only: bool = False,
     ) -> "RuleHistory | None":
-        """With these patients' lines made those of `records`. None if they already are."""
+        """With these patients' lines made those of `records`. None if they already are.
+
+        With `answered_only`, a claim that has had no answer is not added.
+        """
         now = digests(records)
         theirs = among(self.lines.patient, {*patients, *(record.patient for record in records)})
         stale = theirs & ~among(self.lines.digest, now.values())
         unchanged = set(self.lines.digest[theirs].tolist())
         fresh = [record for record in records if record.key in now and now[record.key] not in unchanged]
+        fresh = [x for x in fresh if not answered_only or x.claim.has_outcome or _accepted(x) < NEVER]
         if not (fresh or stale.any()):
             return None
-        left = RuleHistory(self.lines.take(~stale), self.sets, self.vocabulary)
-        return RuleHistory.joined([left, observe(fresh, now, repeating, check)])
+        return RuleHistory.joined([self.take(~stale), observe(fresh, now, repeating, check)])
+
+    def take(self, rows: Array) -> "RuleHistory":
+        return RuleHistory(self.lines.take(rows), self.sets, self.vocabulary)
+
+    @property
+    def answered(self) -> Array:
+        """By line: whether its claim has been acknowledged, or has an outcome on any line."""
+        claim = claim_of(self.lines)
+        return (np.bincount(claim, self.lines.outcome != OPEN) > 0)[claim] | (self.lines.accepted < NEVER)
+
+    @property
+    def own_columns(self) -> list[Fact]:
+        """That a table has a column of its own, for each such column."""
+        facts = map(self.fact, distinct(self.sets.fact).tolist())
+        return [fact for fact in facts if fact.kind == "present" and fact.key.startswith(elements.COLUMN)]
 
     def as_of(self, day: int) -> "RuleHistory":
         """As it was known on the morning of that day."""
@@ -115,14 +140,14 @@ class RuleHistory:
         return RuleHistory(lines, self.sets, self.vocabulary)
 
     def early_rejections(self) -> Array:
-        """The keys of the rejected claims that were sent after the last day whose claims are half answered.
+        """The keys of the rejected claims that were sent too lately for most of that day's payments to have come.
 
         Rejections come back weeks before payments. Among the latest answers they would pass for a failure rate.
         """
-        claims = self.lines.take(self.lines.lead)
-        days, day_of = np.unique(claims.day, return_inverse=True)
-        answered = days[2 * np.bincount(day_of, claims.outcome != OPEN, len(days)) >= np.bincount(day_of)]
-        late = claims.take((claims.day > answered.max(initial=0)) & (claims.outcome > PAID))
+        lines = self.lines
+        waits = (lines.decided - lines.day)[lines.outcome == PAID]
+        since = lines.decided[lines.outcome != OPEN].max() - np.median(waits) if len(waits) else 0
+        late = lines.take(lines.lead & (lines.day > since) & (lines.outcome > PAID))
         return late.key[np.array([self.signature(each).rejected for each in late.signature.tolist()], bool)]
 
     def facts(self, lines: Observed, wanted: Array) -> Array:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 import numpy as np
 
 from precedent.engine.features.line_columns import claim_of
-from precedent.engine.rules.learning import LearnedRules, learn_rules
+from precedent.engine.rules.learning import LearnedRules, learn_rules, weigh_again
 from precedent.engine.rules.observed import RuleHistory
 from precedent.engine.table import Array, among
 
@@ -25,8 +25,8 @@ class PastRules:
         """On the morning of each. The search is slow, so the later days only weigh the first day's patterns again."""
         for day in days:
             if (days[0], day) not in self._learned:
-                first = self._learned.get((days[0], days[0]))
-                self._learned[days[0], day] = learn_rules(self.history.as_of(day), first.rulebook if first else None)
+                known, first = self.history.as_of(day), self._learned.get((days[0], days[0]))
+                self._learned[days[0], day] = weigh_again(known, first.rulebook) if first else learn_rules(known)
         return [self._learned[days[0], day] for day in days]
 
     def ruled(self, days: Sequence[int]) -> Array:

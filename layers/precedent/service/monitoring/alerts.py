@@ -20,6 +20,7 @@ from precedent.monitoring.alerts import (
     track_changes,
 )
 from precedent.monitoring.rule_alerts import rule_alerts
+from precedent.service.learn import refresh
 from precedent.service.monitoring.at_risk import note_at_risk
 from precedent.service.monitoring.watched import Watched, scopes
 from precedent.service.rulebook import learned_rules
@@ -109,7 +110,9 @@ def check_changes(stores: Stores, model: Watched) -> None:
     raised = msgspec.convert(stored_alerts(stores, model.scope, "policy_change"), list[PolicyChange])
     raised = [replace(alert, payer_id=ledger_state.payer(alert.payer_id)) for alert in raised]
     reasons = np.flatnonzero(~model.live.bundle.model.whole_claim)
-    watched_from, rules = date.fromisoformat(start.decode()), learned_rules(stores, model.scope)
+    if model.live.pointer.put_off is not None:
+        refresh(stores, with_waiting=True)
+    watched_from, rules = date.fromisoformat(start.decode()), learned_rules(stores.models, model.scope)
     # An organization's own run of failures is news to it, though not to the others.
     in_spells = rules.in_spells if rules else np.empty(0, np.int64)
     lines = model.lines.take(~among(model.lines.key, np.setdiff1d(model.live.snapshot.ruled, in_spells)))

@@ -50,7 +50,7 @@ def check_learned(
     if not (has_counts := can_read(lambda: (verified(stores, snapshot), models.snapshot(scope, pointer)))):
         yield Fault("counts", "damaged", f"{snapshot} is missing or damaged.", repair_with)
     rules = models.name(scope, "rules", pointer.generation)
-    if not can_read(lambda: (verified(stores, rules), models.rule_history(scope, pointer))):
+    if not can_read(lambda: (verified(stores, rules), models.rules(scope, pointer))):
         yield Fault("counts", "damaged", f"{rules} is missing or damaged.", repair_with)
     try:
         verified(stores, state)
