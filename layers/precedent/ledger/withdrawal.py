@@ -17,6 +17,7 @@ class Withdrawn:
     removed: int = 0  # claims and answers that only these files gave
     given_elsewhere: int = 0  # those that stay, as another file or a program gave them
     changed: int = 0  # of those that stay, the ones that lose outcomes or content that only these files gave
+    answered: int = 0  # of the removed and the changed, those whose claim had an outcome
     # Of the records that these files had scored, by key:
     unscored: set[int] = field(default_factory=set)  # those that nothing else scored, or that are gone
     to_rescore: set[int] = field(default_factory=set)
@@ -37,6 +38,7 @@ def withdraw(work: UnitOfWork, receipts: Collection[int]) -> Withdrawn:
                 withdrawn.given_elsewhere += bool(others)
                 withdrawn.removed += not others
                 withdrawn.changed += bool(others) and fact.claim not in others
+                withdrawn.answered += bool(fact.claim not in others and row.record and row.record.claim.has_outcome)
             if others and fact.received < COPIED and fact.claim.kind not in ANSWERS and not fact.claim.answers:
                 orgs.add(fact.claim.provider_org_id)
                 billed.add((fact.claim.provider_org_id, fact.claim.payer_id))

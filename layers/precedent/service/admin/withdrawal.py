@@ -8,6 +8,7 @@ from collections.abc import Callable
 from datetime import datetime
 from functools import partial
 
+from msgspec import json
 from msgspec.structs import replace
 
 from precedent.claims.record import Record
@@ -15,8 +16,10 @@ from precedent.ledger.withdrawal import Withdrawn
 from precedent.service import views, workflow
 from precedent.service.auth.callers import Caller
 from precedent.service.checks import withdraw_checks
+from precedent.service.costs.train import forget_contracts
 from precedent.service.coverages import withdraw_coverages
 from precedent.service.log_copy import update_copy
+from precedent.service.monitoring.retraction import Evidence, evidence_for_alerts, retract_alerts
 from precedent.service.privacy.audit import now
 from precedent.service.promotion import promote
 from precedent.service.receipts import NoSuchFile, Receipt, all_receipts, change_receipt, find_receipt
@@ -26,6 +29,7 @@ from precedent.stores.interface import Stores
 
 PENDING = "withdrawals"  # a document for each file that is still to be withdrawn, by its receipt's id
 ACTION = "withdraw_file"
+_UNDER_WAY = ("withdrawing", "alerts")  # their evidence before it began
 
 
 def receipts_for(stores: Stores, caller: Caller) -> list[Receipt]:
@@ -58,6 +62,7 @@ def retrain(stores: Stores) -> None:
     if not any(record.claim.has_outcome for record in stores.log.records()):
         for scope in stores.models.scopes():
             stores.models.drop(scope)
+        forget_contracts(stores)
         return
     for version in {each.version for each in workflow.train(stores, who=ACTION) if not each.live}:
         promote(stores, version, who=ACTION)
@@ -71,6 +76,7 @@ def finish_withdrawals(stores: Stores, retrain: Callable[[Stores], None] = retra
         pending = stores.documents.all(PENDING)
         receipts = [receipt for receipt in all_receipts(stores) if receipt.id in pending]
         withdrawn = _withdraw(stores, receipts, retrain) if receipts else Withdrawn()
+        stores.documents.remove(*_UNDER_WAY)
         for receipt_id in pending:
             change_receipt(stores, receipt_id, state="withdrawn")
             stores.documents.remove(PENDING, receipt_id)
@@ -78,20 +84,27 @@ def finish_withdrawals(stores: Stores, retrain: Callable[[Stores], None] = retra
 
 
 def _withdraw(stores: Stores, receipts: list[Receipt], retrain: Callable[[Stores], None]) -> Withdrawn:
-    numbers = {receipt.number for receipt in receipts}
+    numbers, first_given = {receipt.number for receipt in receipts}, min(receipt.given_at for receipt in receipts)
+    # After an attempt that was cut off, the log can no longer say what it lost, so the worst is assumed.
+    if resumed := stores.documents.get(*_UNDER_WAY):
+        evidence = json.decode(resumed, type=dict[str, Evidence])
+    else:
+        stores.documents.put(*_UNDER_WAY, json.encode(evidence := evidence_for_alerts(stores)))
     withdrawn = stores.log.withdraw(numbers)
     update_copy(stores, erasing=True)
+    if resumed:
+        stored = {record.key for record in stores.log.records()}
+        stores.decisions.revise(lambda key, decision: decision if key in stored or stores.log.get([key]) else None)
     if withdrawn.unscored:
         stores.decisions.revise(lambda key, decision: None if key in withdrawn.unscored else decision)
     withdraw_checks(stores, numbers)
     withdraw_coverages(stores, numbers)
-    # A table's outcomes for claims that were already scored count as neither new claims nor new answers.
-    changers = (x for x in receipts if withdrawn.changed or x.brought.new_claims + x.brought.new_answers)
-    learned = [x.given_at for x in changers if x.purpose == "learn"]
-    if learned and any(event.at > min(learned) for event in stores.audit.events("train")):
+    was_history = (withdrawn.removed or withdrawn.changed) and any(x.purpose == "learn" for x in receipts)
+    if (resumed or was_history or withdrawn.answered) and any(x.at > first_given for x in stores.audit.events("train")):
         retrain(stores)
     workflow.learn(stores)
-    swayed = _decided_since(stores, min(receipt.given_at for receipt in receipts))
+    retract_alerts(stores, evidence)
+    swayed = _decided_since(stores, first_given)
     records = {record.key: record for record in (*swayed, *stores.log.get(withdrawn.to_rescore))}
     views.follow_decisions(stores, decide_records(stores, list(records.values()), keep=partial(remember, stores)))
     return withdrawn
