@@ -186,6 +186,26 @@ def test_a_claim_is_checked_against_the_patients_others(earlier, claim, found):
     assert edits(earlier, claim) == found
 
 
+@pytest.mark.parametrize(
+    ("earlier", "served", "code", "too_often"),
+    [
+        ("G0439", "20250401", "G0439", True),
+        ("G0439", "20250331", "G0439", False),
+        ("G0402", "20250401", "G0438", True),
+        ("G0438", "20200101", "G0438", True),
+        ("G0438", "20200101", "G0439", False),
+    ],
+)
+def test_medicare_covers_a_wellness_visit_from_the_same_month_a_year_on(earlier, served, code, too_often):
+    first = x12(earlier, day=served, sent=served, **MEDICARE)
+    assert ("coverage.wellness_visit" in edits(first, later(code, **MEDICARE))) == too_often
+
+
+def test_an_office_visit_beside_a_wellness_visit_needs_modifier_25():
+    found = [edits(x12("G0439", visit, **MEDICARE)) for visit in ("99213", "99213:25")]
+    assert ["same_day_visit.two_visits" in each for each in found] == [True, False]
+
+
 def answered(record, status, day):
     lines = tuple(replace(line, outcome=Outcome(status, day)) for line in record.claim.lines)
     return replace(record, claim=replace(record.claim, lines=lines), sent=True)

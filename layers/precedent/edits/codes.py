@@ -30,6 +30,7 @@ EMERGENCY_VISITS = code_set("99281-99285")
 NURSING_FACILITY_VISITS = code_set("99304-99310 99315 99316")
 HOME_VISITS = code_set("99341-99350")
 PREVENTIVE_VISITS = code_set("99381-99387 99391-99397")
+WELLNESS_VISITS = code_set("G0402 G0438 G0439")  # Medicare's own preventive visits
 # Face-to-face evaluation and management of a problem.
 VISITS = (
     OFFICE_VISITS

@@ -27,6 +27,7 @@ from precedent.edits import (
     procedure_code,
     same_day_visit,
     units,
+    wellness_visit,
 )
 from precedent.edits.codes import has_procedure, reports_only
 from precedent.edits.inspection import Inspection, Service
@@ -100,6 +101,7 @@ def _check_in_context(inspection: Inspection, service: Service) -> None:
     if has_company or inspection.other_claims:
         global_period.check(inspection, service)
         new_patient.check(inspection, service)
+        wellness_visit.check(inspection, service)
 
 
 def _run(

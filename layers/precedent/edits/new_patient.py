@@ -1,6 +1,6 @@
 """A patient is new only if nobody of the same specialty in the group has seen them in three years."""
 
-from precedent.edits.codes import PREVENTIVE_VISITS, VISITS, code_set
+from precedent.edits.codes import PREVENTIVE_VISITS, VISITS, WELLNESS_VISITS, code_set
 from precedent.edits.finding import USUALLY, Edit
 from precedent.edits.inspection import Inspection, Service
 from precedent.edits.manuals import claims_manual
@@ -8,7 +8,7 @@ from precedent.edits.other_claims import same_provider
 
 NEW_PATIENT_VISITS = code_set("92002 92004 99202-99205 99341 99342 99344 99345 99381-99387")
 _THREE_YEARS = 3 * 365
-_IN_PERSON = VISITS | PREVENTIVE_VISITS | code_set("G0402 G0438 G0439")
+_IN_PERSON = VISITS | PREVENTIVE_VISITS | WELLNESS_VISITS
 _BLOOD_DRAWS = code_set("36415 36416")
 
 SEEN_BEFORE = Edit(

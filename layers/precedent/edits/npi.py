@@ -43,7 +43,7 @@ def check(inspection: Inspection) -> None:
         # A FHIR claim may name its provider by a reference of its own, which says nothing of the NPI.
         if npi and not is_npi(npi) and (npi.isdecimal() or elements.FHIR not in claim.elements):
             _report(inspection, party, npi)
-    if not rendering and inspection.source_has("provider_npi"):
+    if not rendering and inspection.setting in ("practitioner", "dental") and inspection.source_has("provider_npi"):
         _report(inspection, "82", "")
 
 

@@ -1,6 +1,6 @@
 """A practitioner is paid for one visit a day, unless the record shows a second that stands apart."""
 
-from precedent.edits.codes import HOSPITAL_VISITS, OFFICE_VISITS, PREVENTIVE_VISITS, VISITS
+from precedent.edits.codes import HOSPITAL_VISITS, OFFICE_VISITS, PREVENTIVE_VISITS, VISITS, WELLNESS_VISITS
 from precedent.edits.finding import USUALLY, Edit
 from precedent.edits.inspection import Inspection, Service
 from precedent.edits.manuals import claims_manual
@@ -28,7 +28,7 @@ def check(inspection: Inspection, service: Service, companions: list[Companion])
 
 def _is_second_visit(code: str, other: Companion) -> bool:
     other_code = other.line.procedure_code
-    if other_code in PREVENTIVE_VISITS:
+    if other_code in PREVENTIVE_VISITS or other_code in WELLNESS_VISITS:
         return code in OFFICE_VISITS
     alike = any(code in kind and other_code in kind for kind in (OFFICE_VISITS, HOSPITAL_VISITS))
     return alike and other.earlier and _SEPARATE.isdisjoint(other.line.modifiers)
