@@ -79,8 +79,13 @@ def test_a_renamed_file_is_undated_until_it_is_given_a_date(precedent, tmp_path)
     [file] = saved(tmp_path, unit_limits([("20610", 2, 1)], name="download.csv"))
     assert "--effective" in precedent("reference", "add", file)[1]
     assert precedent.tables().practitioner_units.get("20610") and not precedent.tables().practitioner_units.covers
-    precedent("reference", "add", file, "--effective", "2026-04-01")
+    [dated] = saved(tmp_path, code_pairs([("20610", "99213", "20200101", "*", "1")], name="ccipra-v320r0.txt"))
+    precedent("reference", "add", file, dated, "--effective", "2026-04-01")
     assert precedent.tables().practitioner_units.covers
+    labels = [
+        [x.label for x in precedent.tables().reference.editions_of(f"practitioner_{y}")] for y in ("units", "pairs")
+    ]
+    assert labels == [["April 2026"], ["January 2026"]]
 
 
 def test_removing_a_replacement_brings_back_the_built_in_edition(precedent, tmp_path):

@@ -28,7 +28,10 @@ class Loaded:
 
 
 def add_tables(stores: Stores, sources: Iterable[str], *, period: Period | None = None) -> Loaded:
-    """A file that is refused changes nothing, and the others are loaded. `period` dates them all."""
+    """A file that is refused changes nothing, and the others are loaded.
+
+    `period` dates the tables that give no date. Only if all give one is it taken as a correction of theirs.
+    """
     loaded, found = Loaded(), []
     for source in _files(sources):
         try:
@@ -37,7 +40,10 @@ def add_tables(stores: Stores, sources: Iterable[str], *, period: Period | None 
             loaded.refused.append(Rejection(source, "", str(error)))
     if not found:
         return loaded
-    found = [replace(table, period=period or table.period) for table in found]
+    if all(table.period for table in found):
+        found = [replace(table, period=period or table.period) for table in found]
+    else:
+        found = [replace(table, period=table.period or period) for table in found]
     with stores.reference.artifacts.writing():
         stored = open_reference(stores).editions
         editions = {(x.table, x.edition().key): (x.edition(), x.arrays) for x in found if x.part is None}
@@ -49,7 +55,9 @@ def add_tables(stores: Stores, sources: Iterable[str], *, period: Period | None 
             unchanged = (x.table, x.period, x.digest, x.missing_parts) in same
             (loaded.unchanged if unchanged else loaded.added).append(x)
         # An unchanged one is written too, which mends a stored copy that was damaged.
-        stores.reference.change(add=dict(editions.values()))
+        dated = {(x.table, x.digest) for x, _ in editions.values() if x.period}
+        now_dated = [x for x in stored if not x.period and (x.table, x.digest) in dated]
+        stores.reference.change(add=dict(editions.values()), remove=now_dated)
     return loaded
 
 
