@@ -5,6 +5,7 @@ from typing import TYPE_CHECKING
 
 import click
 
+from precedent.cli.actor import signed_in
 from precedent.cli.options import home_option, json_option
 from precedent.cli.reading import printable
 
@@ -80,7 +81,7 @@ def _change(kind: "Party", alias: str, target: str | None, as_json: bool, home: 
     from precedent.service.stores import open_stores
 
     stores = open_stores(home)
-    set_alias(stores, kind, alias, target)
+    set_alias(stores, kind, alias, target, who=signed_in())
     found = list_aliases(stores.log)
     if as_json:
         print_json(found)

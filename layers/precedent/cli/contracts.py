@@ -101,9 +101,11 @@ def add(schedule: Path | None, org: str, who: str, home: str | None, **given: An
 @home_option
 def confirm(payer: str, plan_type: str, starts: datetime | None, org: str, who: str, home: str | None) -> None:
     """Take the percentage of Medicare that a payer's remittances show as its contract."""
+    from precedent.claims.readers import fields
     from precedent.service.costs.contracts import confirm_percentage
 
     stores, org = _opened(home, org)
+    plan_type = plan_type and fields.plan_type(plan_type)
     found = confirm_percentage(
         stores, org, payer, who=who, plan_type=plan_type, starts=starts.date() if starts else None
     )

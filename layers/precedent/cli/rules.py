@@ -8,6 +8,7 @@ import click
 
 from precedent.claims.reasons import REASONS
 from precedent.cli import rulebook
+from precedent.cli.actor import signed_in
 from precedent.cli.options import home_option, json_option
 from precedent.cli.reading import print_warnings, printable
 from precedent.cli.reporting import report_options, show
@@ -111,8 +112,10 @@ def _enter(*, since: datetime | None, dry_run: bool, as_json: bool, home: str | 
 
     from precedent.cli.terminal import print_json
     from precedent.edits.drafting import draft_rule
+    from precedent.service.auth.callers import Caller
+    from precedent.service.auth.rules import save_rule
     from precedent.service.rule_preview import preview_rule
-    from precedent.service.rules import add_rule, is_billed
+    from precedent.service.rules import is_billed
     from precedent.service.stores import open_stores
 
     rule, stores = draft_rule(since=since.date() if since else None, **given), open_stores(home)
@@ -120,7 +123,7 @@ def _enter(*, since: datetime | None, dry_run: bool, as_json: bool, home: str | 
     if not as_json:
         click.echo(printable(f"It catches: {rule.in_words()}.") + "\n" + printable(str(preview)))
     if not dry_run:
-        rule = add_rule(stores, rule)
+        rule = save_rule(stores, Caller(signed_in(), "operator"), rule)
     if rule.payer_id and not preview.caught and not is_billed(stores, rule.payer_id):
         print_warnings([f"No claim has gone to payer {rule.payer_id} yet. Check its id."])
     if as_json:
@@ -155,11 +158,13 @@ def listing(as_json: bool, out: str | None, home: str | None) -> None:
 def remove(rule_id: str, as_json: bool, home: str | None) -> None:
     """Remove a rule, by the id that `list` shows."""
     from precedent.cli.terminal import print_json
-    from precedent.service.rules import read_rules, remove_rule
+    from precedent.service.auth.callers import Caller
+    from precedent.service.auth.rules import remove_rule
+    from precedent.service.rules import read_rules
     from precedent.service.stores import open_stores
 
     stores = open_stores(home)
-    remove_rule(stores, rule_id)
+    remove_rule(stores, Caller(signed_in(), "operator"), rule_id.strip().upper())
     if as_json:
         print_json(read_rules(stores))
     else:

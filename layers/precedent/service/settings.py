@@ -8,6 +8,8 @@ from precedent.claims.problems import PrecedentError
 from precedent.claims.record import Record
 from precedent.engine.features.lines import org_key
 from precedent.engine.routing import Settings
+from precedent.service.login import signed_in
+from precedent.service.privacy.audit import record_action
 from precedent.stores.interface import Stores
 
 
@@ -17,6 +19,7 @@ def read_settings(stores: Stores) -> Settings:
 
 def write_settings(stores: Stores, changes: dict[str, object]) -> Settings:
     stored = stores.documents.update("settings", "engine", lambda old: msgspec.json.encode(_changed(old, changes)))
+    record_action(stores, "settings", signed_in(), " ".join(f"{name}={value}" for name, value in changes.items()))
     return _decoded(stored)
 
 

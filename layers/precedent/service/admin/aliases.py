@@ -7,6 +7,7 @@ from msgspec import Struct
 
 from precedent.ledger.aliasing import Party
 from precedent.ledger.facts import adjudicated_on
+from precedent.service.privacy.audit import record_action
 from precedent.service.workflow import learn
 from precedent.stores.interface import Stores
 from precedent.stores.log import OutcomeLog
@@ -66,7 +67,8 @@ def list_aliases(log: OutcomeLog) -> Aliases:
     return Aliases(sorted(aliases), unmapped, waiting)
 
 
-def set_alias(stores: Stores, kind: Party, alias: str, target: str | None) -> None:
+def set_alias(stores: Stores, kind: Party, alias: str, target: str | None, *, who: str = "") -> None:
     """Add an alias, or remove it if `target` is None. The counts and the index follow."""
     stores.log.set_alias(kind, alias.strip(), target and target.strip())
+    record_action(stores, "remove_alias" if target is None else "add_alias", who, kind)
     learn(stores)
