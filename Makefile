@@ -2,18 +2,23 @@
 PYTHON ?= python3
 BIN := .venv/bin
 INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --constraint requirements.lock
+# Most of what is installed for the tests is never imported, so a module is compiled when it is first needed, and kept.
+unexport PYTHONDONTWRITEBYTECODE
+export PATH := $(PATH):$(CURDIR)/.cache/python/bin
 
-.PHONY: wheels demo test test-cloud test-local test-web test-install lint format lock
+.PHONY: wheels programs demo test test-cloud test-local test-web test-install lint format lock
 
 demo: .venv/.runtime
 	$(BIN)/precedent demo
 
-test: .venv/.dev wheels
+test:
+	$(MAKE) --jobs 2 wheels programs
+	$(MAKE) --jobs 2 --keep-going test-cloud test-local test-web lint test-install
+
+programs:
+	tests/install_programs.sh
 	tests/aws/install_opensearch.sh
-	tests/web/install_chromium.sh
-	tests/release/install_sshd.sh
-	$(BIN)/python -m compileall -q layers
-	$(MAKE) --jobs 2 --keep-going test-cloud test-local test-web test-install lint
+	tests/infra/install_python.sh
 
 # Two parts run at a time, the longest first.
 CLOUD := tests/aws tests/contract tests/infra tests/web/test_on_aws.py tests/spark
@@ -29,7 +34,7 @@ test-install:
 lint:
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
-	$(BIN)/mypy
+	$(BIN)/mypy $(if $(CI),--cache-dir=/dev/null)
 	$(BIN)/lint-imports
 
 format: .venv/.dev
@@ -57,5 +62,5 @@ $(BIN)/python:
 	@touch $@
 
 .venv/.dev: pyproject.toml requirements.lock | $(BIN)/python
-	$(INSTALL) --editable ".[all,dev]"
+	$(INSTALL) --no-compile --editable ".[all,dev]"
 	@touch $@ .venv/.runtime

@@ -1,3 +1,4 @@
+import gc
 import shutil
 from pathlib import Path
 
@@ -5,8 +6,17 @@ import pytest
 
 from precedent import Precedent
 from precedent.sample import simulate
+from precedent.tuning import collect_seldom
 
 pytest_plugins = ["tests.aws.fixtures"]
+
+
+def pytest_configure():
+    collect_seldom()  # as the command does
+
+
+def pytest_collection_finish():
+    gc.freeze()  # the libraries and the tests themselves, which every full collection would otherwise walk
 
 
 @pytest.fixture(scope="session")

@@ -1,6 +1,7 @@
 """The package as a user gets it. The tests marked `install` need a package index, so plain pytest leaves them out."""
 
 import os
+import re
 import subprocess
 import sys
 import tomllib
@@ -24,27 +25,51 @@ def run(*command, folder):
     return done.stdout
 
 
-def assert_the_demo_runs_from(source, folder):
-    venv.create(folder / "env", with_pip=True, symlinks=True)
-    python = folder / "env/bin/python"
-    run(python, "-m", "pip", "install", "--no-compile", "--constraint", LOCK, source, folder=folder)
-    assert str(folder / "env") in run(python, "-c", "import precedent; print(precedent.__file__)", folder=folder)
-    assert "auto_flag" in run(folder / "env/bin/precedent", "demo", folder=folder)
+def pip(*words, folder):
+    return run(sys.executable, "-m", "pip", "--disable-pip-version-check", *words, folder=folder)
+
+
+def files_in(folder):
+    return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*") if path.is_file()}
+
+
+@pytest.fixture(scope="module")
+def wheel(tmp_path_factory):
+    folder = tmp_path_factory.mktemp("wheel")
+    pip("wheel", "--no-deps", "--wheel-dir", folder, ROOT, folder=folder)
+    [built] = folder.glob("*.whl")
+    return built
 
 
 @pytest.mark.install
-def test_the_demo_runs_from_a_built_wheel(tmp_path):
-    run(sys.executable, "-m", "pip", "wheel", "--no-deps", "--wheel-dir", tmp_path, ROOT, folder=tmp_path)
-    [wheel] = tmp_path.glob("*.whl")
+def test_the_demo_runs_from_a_built_wheel(wheel, tmp_path):
     with ZipFile(wheel) as archive:
         assert "precedent/py.typed" in archive.namelist()
-    assert_the_demo_runs_from(wheel, tmp_path)
+    venv.create(tmp_path / "env", symlinks=True)
+    python = tmp_path / "env/bin/python"
+    pip("--python", python, "install", "--no-compile", "--constraint", LOCK, wheel, folder=tmp_path)
+    assert str(tmp_path / "env") in run(python, "-c", "import precedent; print(precedent.__file__)", folder=tmp_path)
+    assert "auto_flag" in run(tmp_path / "env/bin/precedent", "demo", folder=tmp_path)
 
 
 @pytest.mark.install
 @pytest.mark.skipif(not (ROOT / ".git").exists(), reason="needs a git checkout")
-def test_the_demo_runs_from_a_git_url(tmp_path):
-    assert_the_demo_runs_from(f"git+{ROOT.as_uri()}", tmp_path)
+def test_a_git_url_installs_the_very_files_of_that_wheel(wheel, tmp_path):
+    if run("git", "status", "--porcelain", "layers", "pyproject.toml", "README.md", folder=ROOT):
+        pytest.skip("a git URL gives only what is committed")
+    pip("install", "--no-deps", "--no-compile", "--target", tmp_path / "git", f"git+{ROOT.as_uri()}", folder=tmp_path)
+    with ZipFile(wheel) as archive:
+        archive.extractall(tmp_path / "built")
+    built, installed = files_in(tmp_path / "built"), files_in(tmp_path / "git")
+    assert [path for path in built if path.name != "RECORD" and installed.get(path) != built[path]] == []
+
+
+def test_mypy_reads_each_part_of_the_cdk_that_the_stacks_import():
+    overrides = tomllib.loads((ROOT / "pyproject.toml").read_text())["tool"]["mypy"]["overrides"]
+    read = {name for each in overrides if each["follow_imports"] == "normal" for name in each["module"]}
+    source = "".join(path.read_text() for path in (ROOT / "app.py", *ROOT.glob("infra/**/*.py")))
+    imported = {f"aws_cdk.{name}" for name in re.findall(r"from aws_cdk(?:\.| import )([a-z]\w+)", source)}
+    assert imported and imported <= read
 
 
 def locked():

@@ -20,7 +20,7 @@ from tests.release.batches import BAD_NPI, batch, claim, command, numbers_in
 def server(tmp_path_factory):
     if not (program := shutil.which("sshd", path=f"{os.environ['PATH']}:/usr/sbin")):
         stop = pytest.fail if os.environ.get("CI") == "true" else pytest.skip
-        stop("needs sshd, which tests/release/install_sshd.sh installs, as `make test` does")
+        stop("needs sshd, which tests/install_programs.sh installs, as `make test` does")
     keys = tmp_path_factory.mktemp("sshd")
     for name in ("host", "user", "stranger"):
         subprocess.run(["ssh-keygen", "-q", "-t", "ed25519", "-N", "", "-C", "", "-f", keys / name], check=True)
