@@ -2,6 +2,7 @@
 
 import argparse
 import sys
+from dataclasses import replace
 from pathlib import Path
 
 import lightgbm
@@ -15,12 +16,12 @@ from precedent.claims.record import Record
 from precedent.costs.fitting import fit_contracts, fit_medicare
 from precedent.costs.medicare import as_paid
 from precedent.costs.model import CODE, CostModel
-from precedent.costs.remitted import paid_lines
-from precedent.costs.services import AT
+from precedent.costs.remitted import Remitted, paid_lines
+from precedent.costs.services import AT, Paid, Services
 from precedent.costs.shares import DECILES
 from precedent.costs.underpayments import find_underpaid
 from precedent.costs.usual import SOURCES
-from precedent.engine.table import Array, Table
+from precedent.engine.table import Array
 
 Figures = dict[str, float]
 WAYS = ("with the charge", "without")
@@ -43,11 +44,9 @@ TARGETS: dict[str, Target] = {
 }
 
 
-def _ranges(model: CostModel, paid: Table, way: str) -> tuple[Array, Array, Array]:
+def _ranges(model: CostModel, paid: Paid, way: str) -> tuple[Array, Array, Array]:
     """Allowed and patient's P10, P50 and P90, and whether each code was seen. The outcomes are kept from the model."""
-    services = paid.only(("fields", "billed", "units", "day"))
-    if way == "without":
-        services["billed"] = np.full(paid.size, np.nan)
+    services = Services.of(paid.uncharged() if way == "without" else paid)
     allowed = model.allowed(services, guess := model.guess(services))
     return allowed[:, DECILES], model.shares.owed(services, allowed)[:, DECILES], guess.match == CODE
 
@@ -68,12 +67,12 @@ def _covered(truth: Array, ranges: Array) -> float:
     return float(np.mean((ranges[:, 0] - 0.005 <= truth) & (truth <= ranges[:, 2] + 0.005)))
 
 
-def _coverage(name: str, paid: Table, allowed: Array, patient: Array) -> Figures:
-    share = _covered(paid["allowed"], allowed)
+def _coverage(name: str, paid: Paid, allowed: Array, patient: Array) -> Figures:
+    share = _covered(paid.allowed, allowed)
     return {
         f"{name}: P10 to P90 covers": share,
         f"{name}: coverage's distance from 0.8": abs(share - 0.8),
-        f"{name}: patient's P10 to P90 covers": _covered(paid["patient"], patient),
+        f"{name}: patient's P10 to P90 covers": _covered(paid.patient, patient),
     }
 
 
@@ -104,22 +103,20 @@ def medicare(name: str, earlier: pl.DataFrame, later: pl.DataFrame) -> Figures:
     model, paid, figures = fit_medicare(as_paid(earlier)), as_paid(later), Figures()
     for way in WAYS:
         allowed, patient, seen = _ranges(model, paid, way)
-        figures |= _errors(f"{name}, {way}", paid["allowed"], allowed[:, 1], seen)
+        figures |= _errors(f"{name}, {way}", paid.allowed, allowed[:, 1], seen)
         figures |= _coverage(f"{name}, {way}", paid, allowed, patient)
         if name == "later year":
             figures["later year: share of rows in revalued codes"] = float((moved := _revalued(earlier, later)).mean())
             for which, rows in (("revalued codes", moved), ("other codes", ~moved)):
-                figures |= _errors(f"  {which}, {way}", paid["allowed"][rows], allowed[rows, 1], seen[rows])
-                figures[f"  {which}, {way}: P10 to P90 covers"] = _covered(paid["allowed"][rows], allowed[rows])
-        figures |= _errors(
-            f"  plain LightGBM, {name}, {way}", paid["allowed"], _plain_lightgbm(earlier, later, way), seen
-        )
+                figures |= _errors(f"  {which}, {way}", paid.allowed[rows], allowed[rows, 1], seen[rows])
+                figures[f"  {which}, {way}: P10 to P90 covers"] = _covered(paid.allowed[rows], allowed[rows])
+        figures |= _errors(f"  plain LightGBM, {name}, {way}", paid.allowed, _plain_lightgbm(earlier, later, way), seen)
     medians = dict(earlier.group_by("procedure_code").agg(pl.col("average_allowed").median()).rows())
     said = later["procedure_code"].replace_strict(medians, default=earlier["average_allowed"].median()).to_numpy()
-    return figures | _errors(f"  per-code median, {name}", paid["allowed"], said, seen)
+    return figures | _errors(f"  per-code median, {name}", paid.allowed, said, seen)
 
 
-def _paid(files: list[Path]) -> Table:
+def _paid(files: list[Path]) -> Remitted:
     return paid_lines([Record(0, 0, 0, claim) for reading in read_files(files) for claim in reading.claims])
 
 
@@ -129,24 +126,22 @@ def replay(world: Path) -> Figures:
     model, figures = fit_contracts(history), Figures()
     for way in WAYS:
         allowed, patient, _ = _ranges(model, later, way)
-        figures[f"replay, {way}: median error, share"] = float(np.median(np.abs(allowed[:, 1] / later["allowed"] - 1)))
+        figures[f"replay, {way}: median error, share"] = float(np.median(np.abs(allowed[:, 1] / later.allowed - 1)))
         figures |= _coverage(f"replay, {way}", later, allowed, patient)
-    bare = Table(later, fields=later["fields"].copy(), day=np.zeros(later.size))
-    bare["fields"][:, [AT[name] for name in (*SOURCES, "modifiers", "month", "lesser")]] = 0
+    bare = replace(later, fields=later.fields.copy(), day=np.zeros(later.size))
+    bare.fields[:, [AT[name] for name in (*SOURCES, "modifiers", "month", "lesser")]] = 0
     low, middle, high = _ranges(model, bare, list(WAYS)[-1])[0].T
-    figures["replay, payer and code alone: median error, share"] = float(
-        np.median(np.abs(middle / later["allowed"] - 1))
-    )
+    figures["replay, payer and code alone: median error, share"] = float(np.median(np.abs(middle / later.allowed - 1)))
     figures["replay, payer and code alone: P10 to P90 covers"] = float(
-        np.mean((low <= later["allowed"]) & (later["allowed"] <= high))
+        np.mean((low <= later.allowed) & (later.allowed <= high))
     )
     rng = np.random.default_rng(0)
     for name, lines in (("underpayments", history), ("underpayments in later weeks, with no refit", later)):
         cut = rng.random(lines.size) < 0.01
-        lines["allowed"] = np.where(cut, (lines["allowed"] * 0.8).round(2), lines["allowed"])
+        lines.allowed = np.where(cut, (lines.allowed * 0.8).round(2), lines.allowed)
         if lines is history:
             model = fit_contracts(history)
-        lines["key"] = np.arange(lines.size)
+        lines.key = np.arange(lines.size)
         hits = cut[[found.key for found in find_underpaid(model, lines, whole_history=lines is history)]]
         figures |= {f"{name}: found": float(hits.sum() / cut.sum()), f"{name}: precision": float(hits.mean())}
     return figures

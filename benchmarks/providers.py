@@ -19,8 +19,8 @@ from precedent.providers.neighbors import unit_rows
 from precedent.providers.scanning import References, scan
 from precedent.providers.thresholds import Thresholds
 
-TARGETS = {"swap": at_least(0.7, 0.85), "blend": at_least(0.5, 0.75)}
-SEEDS = (100, 101, 102, 103, 104)  # the ranking's constants were chosen on seeds 0 to 2
+TARGETS = {"swap": at_least(0.8, 0.85), "blend": at_least(0.68, 0.75)}
+SEEDS = range(100, 110)  # the ranking's constants were chosen on seeds 0 to 7
 NATIONAL_PROVIDERS = 880_000
 
 

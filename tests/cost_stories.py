@@ -80,9 +80,9 @@ def trained(folder, claims):
     return stores
 
 
-def ask(stores, code="99213", org="ORG0", payer="ALPHA", **more):
+def ask(stores, code="99213", org="ORG0", payer="ALPHA", caller=None, **more):
     question = {"procedure_code": code, "provider_org_id": org, "payer_id": payer, "place_of_service": "11"}
-    return answer_question(stores, question | {"provider_specialty": "cardiology", "state": "TX"} | more)[0]
+    return answer_question(stores, question | {"provider_specialty": "cardiology", "state": "TX"} | more, caller)[0]
 
 
 def write_cms(path, years=range(2016, 2021), rows=240, with_year=True):

@@ -1,4 +1,4 @@
-from datetime import date
+from datetime import date, timedelta
 
 import lightgbm
 import numpy as np
@@ -16,7 +16,9 @@ from precedent.costs.fitting import fit_contracts
 from precedent.costs.remitted import paid_lines
 from precedent.costs.shares import Terms
 from precedent.service.admin.forget import forget
+from precedent.service.auth.callers import Caller
 from precedent.service.costs.estimate import answer_question, estimate_readings
+from precedent.service.costs.forgetting import remove_traces
 from precedent.service.costs.model_store import estimator_for
 from precedent.service.costs.train import train_contracts
 from precedent.service.intake import Intake
@@ -84,12 +86,10 @@ def test_the_range_widens_with_the_years(stores):
 def test_p10_to_p90_covers_eight_later_lines_in_ten(seed):
     claims = remittances(each=1000, seed=seed, days=430, price=lambda *line: 1.03 ** ((line[3] - START).days / 365))
     lines = paid_lines([Record(0, 0, 0, claim) for claim in claims])
-    earlier = lines["day"] < date(2025, 1, 1).toordinal()
+    earlier = lines.day < date(2025, 1, 1).toordinal()
     model, later = fit_contracts(lines.take(earlier)), lines.take(~earlier)
     allowed = model.allowed(later, model.guess(later))
-    assert np.mean((allowed[:, 2] <= later["allowed"]) & (later["allowed"] <= allowed[:, 22])) == pytest.approx(
-        0.8, abs=0.05
-    )
+    assert np.mean((allowed[:, 2] <= later.allowed) & (later.allowed <= allowed[:, 22])) == pytest.approx(0.8, abs=0.05)
 
 
 @settings(max_examples=60, derandomize=True, deadline=None)
@@ -174,8 +174,9 @@ def rare(orgs, price):
 def test_a_rate_that_four_organizations_have_is_hidden_from_a_fifth(tmp_path):
     cheap, dear = (trained(tmp_path / str(x), remittances(each=100) + rare(ORGS[:4], x)) for x in (2000, 8000))
     assert ask(dear, "33533").allowed_p50 == pytest.approx(8000, rel=0.02)
-    for org in ("ORG5", "STRANGER", ""):
-        theirs = [ask(stores, "33533", org) for stores in (cheap, dear)]
+    outsider = Caller("me", "biller", ("ORG4", "ORG5"))
+    for org, caller in (("ORG5", None), ("STRANGER", None), ("", outsider)):
+        theirs = [ask(stores, "33533", org, caller=caller) for stores in (cheap, dear)]
         assert theirs[0].basis == "all_codes" and theirs[1].allowed_p50 < 500
     claim = Claim(
         claim_id="A", lines=(Line(line_number=1, procedure_code="33533"),), provider_org_id="ORG5", payer_id="ALPHA"
@@ -240,6 +241,35 @@ def test_forgetting_an_organization_removes_its_rates_and_breaks_up_a_pool_that_
     )
 
 
+@pytest.mark.parametrize("orgs", [ORGS[:1], ORGS], ids=["alone", "pooled"])
+def test_with_no_new_fit_a_forgotten_patient_leaves_no_figure_of_their_own(tmp_path, orgs):
+    rarely = paid("RARE", "ORG0", "ALPHA", "33533", 2222, START + timedelta(100), patient=777.77)
+    common = replace(paid("COMMON", "ORG0", "ALPHA", "99213", 90, START + timedelta(100)), patient_id="PRARE")
+    stores = trained(tmp_path, [*remittances(orgs, each=150), rarely, common])
+    before = ask(stores).allowed_p50
+    assert ask(stores, "33533").allowed_p50 == pytest.approx(2222, rel=0.1)
+    remove_traces(stores, stores.log.forget("ORG0", "PRARE"))
+    assert ask(stores, "33533").basis == "all_codes" and ask(stores, "33533").allowed_p90 < 2000
+    assert ask(stores).allowed_p50 == pytest.approx(before, rel=0.01) and ask(stores).patient_p50
+    stored = [stores.models.artifacts.get(name) for name in stores.models.artifacts.names() if name.startswith("costs")]
+    assert stored and not any(b"33533" in text for text, _ in stored)
+    for amount in (2222, 777.77 / 2222):
+        assert not any(np.isclose(x, amount, rtol=1e-6).any() for _, arrays in stored for x in arrays.values())
+
+
+def test_a_question_that_names_no_organization_is_answered_from_the_askers_own(tmp_path):
+    rates = {"ORG0": 1, "ORG1": 1.2, "ORG2": 2}
+    stores = trained(tmp_path, remittances(list(rates), each=100, price=lambda org, *_: rates[org]))
+    assert ask(stores, "99213", "ORG1").allowed_p50 == pytest.approx(108, rel=0.03)  # it has one such line, of 16
+    question = {"payer_id": "ALPHA", "procedure_code": "99214"}
+    [everyones] = answer_question(stores, question)
+    [ours] = answer_question(stores, question, Caller("me", "biller", ("ORG0", "ORG1")))
+    low, middle, high = (ask(stores, "99214", org) for org in rates)
+    for mixed, dearest in ((everyones, high), (ours, middle)):
+        assert low.allowed_p10 <= mixed.allowed_p10 <= low.allowed_p50
+        assert dearest.allowed_p10 <= mixed.allowed_p90 <= dearest.allowed_p90 and mixed.patient_p50
+
+
 def test_a_newer_format_is_refused(tmp_path):
     (stores := open_stores(tmp_path)).documents.put("costs", "live", b'{"format": 99}')
     with pytest.raises(PrecedentError, match="format 99"):
@@ -259,7 +289,7 @@ def test_ranges_calibrated_on_some_organizations_hold_for_all(monkeypatch):
     model = fit_contracts(known)
     low, high = model.allowed(later, model.guess(later))[:, [2, 22]].T
     assert model.about.tested == 400
-    assert np.mean((low <= later["allowed"]) & (later["allowed"] <= high)) == pytest.approx(0.8, abs=0.05)
+    assert np.mean((low <= later.allowed) & (later.allowed <= high)) == pytest.approx(0.8, abs=0.05)
 
 
 def test_numpy_runs_the_trees_as_lightgbm_does():

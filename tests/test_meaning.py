@@ -35,7 +35,7 @@ def rejected(*codes):
         (rejected("A3:21", "A7:562:82"), "missing_information", "correct", "NPI of the rendering provider"),
         (rejected("A7:26:IL"), "eligibility", "correct", "cannot find the subscriber"),
         (rejected("A7:26:85"), "provider_enrollment", "correct", "cannot find the billing provider"),
-        (rejected("999:SYNTAX"), "claim_format", "correct", "filing limit is still running"),
+        (rejected("999:SYNTAX"), "claim_format", "correct", "does not count as filed"),
     ],
 )
 def test_an_outcome_says_what_is_wrong_and_what_to_do(outcome, reason, remedy, words):

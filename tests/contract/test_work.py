@@ -27,12 +27,17 @@ CLEAN = sent(line(place_of_service="11", units=1), number="C1", patient_id="PT8"
 
 @pytest.fixture
 def served(stores):
-    return Served(stores, day(30))
+    return staffed(stores)
 
 
 @pytest.fixture
 def local(tmp_path):
-    return Served(open_stores(tmp_path), day(30))
+    return staffed(open_stores(tmp_path))
+
+
+def staffed(stores):
+    (served := Served(stores, day(30))).hire("one", "two", "another")
+    return served
 
 
 def deny(served, claim=None, on=10):

@@ -78,6 +78,10 @@ class Served:
         token = tokens.issue_token(self.stores, (org,), role, name)
         return TestClient(self.app, headers={"authorization": f"Bearer {token}"}, follow_redirects=False)
 
+    def hire(self, *names, org="ORG1"):
+        for name in names:
+            tokens.issue_token(self.stores, (org,), "biller", name)
+
     def learn(self, *claims):
         self.stores.log.add(claims, "history", date(2027, 1, 1))
         workflow.learn(self.stores)

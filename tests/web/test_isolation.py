@@ -40,7 +40,7 @@ class Party:
         }
         assert client.post(f"/v1/claims/{self.open['claim_id']}/override", json=review).is_success
         assert client.post(
-            f"/v1/claims/{self.denied['claim_id']}/work", json={"assignee": f"{SECRET}-{org}"}
+            f"/v1/claims/{self.denied['claim_id']}/work", json={"assignee": f"{SECRET}-{org}-name"}
         ).is_success
         assert client.put(
             "/v1/deadlines", json={"payer_id": f"{SECRET}-{org}", "filing_days": 9, "appeal_days": 9}

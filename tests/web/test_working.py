@@ -7,6 +7,7 @@ import pytest
 from msgspec.structs import replace
 
 from precedent.service.auth import tokens
+from precedent.service.auth.callers import Caller
 from precedent.service.limits import entered_limits
 from precedent.service.stores import open_stores
 from precedent.service.worklist.comparing import try_change
@@ -48,8 +49,12 @@ def test_work_goes_only_to_someone_who_can_see_the_claim(served):
     assert tick(manager, [rows(manager)["A1"]], action="assign", assignee="Ann Lee").status_code == 303
     for name in ("Ann", "", "Bo"):
         assert "Choose someone" in words(tick(manager, [rows(manager)["A1"]], action="assign", assignee=name))
+    for name in ("Ann", " ", "Bo"):
+        assert "Choose someone" in manager.post("/v1/claims/A1/work", json={"assignee": name}).text
     assert rows(manager)["A1"]["assignee"] == "Ann Lee"
     assert ">Bo<" not in manager.get("/worklist?queue=denied").text
+    tokens.close_session(served.stores, tokens.open_session(served.stores, Caller("Away", "biller", ("ORG1",))))
+    assert manager.post("/v1/claims/A1/work", json={"assignee": "Away"}).is_success
 
 
 def test_my_work_spans_the_queues(served):

@@ -45,10 +45,18 @@ class Meaning(Struct, frozen=True, kw_only=True):
     details: tuple[CodeMeaning, ...]  # every code of the outcome
 
 
+def codes_of(outcome: Outcome) -> str:
+    """As the payer sent them, such as "CO-16, N382"."""
+    if outcome.carc:
+        first = [_written(outcome.group_code, outcome.carc)]
+    else:
+        first = [_written(each.group_code, each.carc) for each in outcome.adjustments]
+    return ", ".join(dict.fromkeys([*first, *outcome.remark_codes, *outcome.status_codes]))
+
+
 def explain(outcome: Outcome) -> Meaning:
     adjustments = [(each.group_code, each.carc) for each in outcome.adjustments]
     denial = [(outcome.group_code, outcome.carc)] if outcome.carc else []
-    shown = [*(_written(*each) for each in denial or adjustments), *outcome.remark_codes, *outcome.status_codes]
     described = [
         *((_written(*each), descriptions("adjustments").get(each[1])) for each in denial + adjustments),
         *((code, descriptions("remarks").get(code)) for code in outcome.remark_codes),
@@ -67,7 +75,7 @@ def explain(outcome: Outcome) -> Meaning:
     return Meaning(
         reason=reason,
         team=team,
-        codes=", ".join(dict.fromkeys(shown)),
+        codes=codes_of(outcome),
         summary=summary,
         next_step=next_step,
         remedy=remedy,
@@ -136,7 +144,7 @@ def _what_to_do(outcome: Outcome, reason: str, main: Description) -> tuple[Remed
     if outcome.status == "rejected":
         if reason == "duplicate":
             return "none", main.next_step
-        return "correct", f"{main.next_step} Send it again as a new claim: the filing limit is still running."
+        return "correct", f"{main.next_step} Send it again as a new claim: until then it does not count as filed."
     if "MA130" in outcome.remark_codes:
         return "correct", f"{main.next_step} It cannot be appealed: send it again as a new claim."
     patient_owes = outcome.group_code == "PR" and _PATIENT_PROTECTED.isdisjoint(outcome.remark_codes)

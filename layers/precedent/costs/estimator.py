@@ -1,5 +1,6 @@
 """Estimates for lines: from a contract or a fee schedule where one applies, and else from what has been learned."""
 
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
@@ -9,14 +10,15 @@ from typing import Literal
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from precedent.claims.claim import Claim
 from precedent.costs.model import ANY_CODE, AT_ONCE, CODE, FAMILY, NOTHING, CostModel
 from precedent.costs.schedules import History, Schedules
-from precedent.costs.services import AT, encode, hashed
-from precedent.costs.shares import DECILES, POINTS, Terms
-from precedent.engine.columns import Columns
-from precedent.engine.table import Array, Table
+from precedent.costs.services import AT, Services, encode, hashed
+from precedent.costs.shares import DECILES, LEVELS, POINTS, Terms
+from precedent.engine.columns import Columns, concatenate
+from precedent.engine.table import Array, spans
 
 Source = Literal["remittances", "medicare", "fee_schedule", "contract"]
 _SOURCES: dict[Source, str] = {
@@ -27,6 +29,7 @@ _SOURCES: dict[Source, str] = {
 }
 REMITTANCES, CMS_AVERAGES, FEE_SCHEDULE, CONTRACT = range(len(_SOURCES))
 OWN_LINES = 3  # of an organization, payer and code, to show a rate of their own
+_LEAST_WEIGHT = 0.1  # in lines
 
 
 class Estimate(Struct, gc=False):
@@ -68,12 +71,35 @@ class Estimator:
         expected = self._price_claims(claims, encode(claims), quick=True).allowed.mean(1)
         return np.where(np.isnan(expected), billed, expected)
 
-    def estimate(self, claims: Sequence[Claim], terms: Terms | None = None, *, locality: str = "") -> list[Estimate]:
-        """One for each line, in order. `terms` apply afresh to each claim."""
+    def estimate(
+        self,
+        claims: Sequence[Claim],
+        terms: Terms | None = None,
+        *,
+        locality: str = "",
+        among: Callable[[str], Sequence[str]] = lambda payer: (),
+    ) -> list[Estimate]:
+        """One for each line, in order. `terms` apply afresh to each claim.
+
+        A claim that names no organization is taken to be any of those that `among` gives for its payer.
+        """
         lines, services = [line for claim in claims for line in claim.lines], encode(claims)
+        priced = self._price_claims(claims, services, locality)
+        unnamed: dict[tuple[str, ...], list[int]] = defaultdict(list)
+        for at, claim in enumerate(claims):
+            if not claim.provider_org_id and (orgs := among(claim.payer_id)):
+                unnamed[tuple(orgs)].append(at)
+        if unnamed:
+            services.fields, sizes = services.fields.copy(), np.array([len(claim.lines) for claim in claims])
+        for orgs, some in unnamed.items():
+            rows = spans((sizes.cumsum() - sizes)[some], sizes[some])
+            mixed, likeliest = self._price_among([claims[at] for at in some], orgs, locality)
+            services.fields[rows, AT["org"]] = likeliest
+            for name, column in vars(priced).items():
+                column[rows] = getattr(mixed, name)
         return self._estimates(
             services,
-            self._price_claims(claims, services, locality),
+            priced,
             terms,
             ids=[claim.claim_id for claim in claims for _ in claim.lines],
             numbers=[line.line_number for line in lines],
@@ -82,25 +108,25 @@ class Estimator:
         )
 
     def estimate_cms_rows(
-        self, services: Table, terms: Terms | None, *, numbers: Sequence[int], codes: Sequence[str]
+        self, services: Services, terms: Terms | None, *, numbers: Sequence[int], codes: Sequence[str]
     ) -> list[Estimate]:
         """A code that has been revalued since the model's last year moves with its published fee."""
         assert self.medicare
         priced, last_day = self.price(services), self.medicare.about.last_day
-        if self.schedules and last_day and (later := np.flatnonzero(services["day"] > last_day).tolist()):
+        if self.schedules and last_day and (later := np.flatnonzero(services.day > last_day).tolist()):
             facility, revaluation = (
-                services["fields"][:, AT["setting"]] == hashed("F"),
+                services.fields[:, AT["setting"]] == hashed("F"),
                 cache(self.schedules.revaluation),
             )
-            then, days = date.fromordinal(last_day), services["day"].astype(int)
+            then, days = date.fromordinal(last_day), services.day.astype(int)
             times = [revaluation(codes[at], facility[at], then, date.fromordinal(days[at])) for at in later]
-            priced.allowed[later] = np.fmin(priced.allowed[later] * np.c_[times], services["billed"][later, None])
+            priced.allowed[later] = np.fmin(priced.allowed[later] * np.c_[times], services.billed[later, None])
         first = np.ones(services.size, bool)
         return self._estimates(
             services, priced, terms, ids=[None] * len(codes), numbers=numbers, codes=codes, first=first
         )
 
-    def price(self, services: Table) -> Priced:
+    def price(self, services: Services) -> Priced:
         """By the learned models alone."""
         size = services.size
         priced = Priced(
@@ -116,15 +142,15 @@ class Estimator:
             _improve(priced, self.medicare, services, np.flatnonzero(priced.match < CODE))
         return priced
 
-    def by_model(self, services: Table) -> Iterator[tuple[CostModel, Array]]:
+    def by_model(self, services: Services) -> Iterator[tuple[CostModel, Array]]:
         """Each model of remittances, with the rows that it serves."""
-        orgs = services["fields"][:, AT["org"]]
+        orgs = services.fields[:, AT["org"]]
         for org in [0] if self.pooled else np.unique(orgs).tolist():
             if model := self.remitted(org):
                 yield model, np.arange(len(orgs)) if self.pooled else np.flatnonzero(orgs == org)
 
     def _price_claims(
-        self, claims: Sequence[Claim], services: Table, locality: str = "", *, quick: bool = False
+        self, claims: Sequence[Claim], services: Services, locality: str = "", *, quick: bool = False
     ) -> Priced:
         """`quick`, for scoring, does not work out Medicare's price for lines that have a history of their own."""
         priced = self.price(services)
@@ -132,7 +158,7 @@ class Estimator:
             return priced
         middle = priced.allowed[:, POINTS // 2]
         learned = priced.source == REMITTANCES
-        shows_rate = learned & (priced.own_lines >= OWN_LINES) & (middle != services["billed"])
+        shows_rate = learned & (priced.own_lines >= OWN_LINES) & (middle != services.billed)
         own_cents = np.where(shows_rate, 100 * middle, 0).tolist()
         history, start = list(map(History, (learned & (priced.match == CODE)).tolist(), own_cents)), 0
         found = []
@@ -143,12 +169,28 @@ class Estimator:
             )
         if rows := [at for at, price in enumerate(found) if price]:
             cents, spread, by_contract, payer_known = map(np.array, zip(*filter(None, found)))
-            priced.allowed[rows] = np.fmin(spread * cents[:, None] / 100, services["billed"][rows, None])
+            priced.allowed[rows] = np.fmin(spread * cents[:, None] / 100, services.billed[rows, None])
             priced.source[rows] = np.where(by_contract, CONTRACT, FEE_SCHEDULE)
             priced.match[rows], priced.payer_known[rows] = CODE, payer_known
         return priced
 
-    def _usual_shares(self, services: Table, priced: Priced) -> Array:
+    def _price_among(self, claims: Sequence[Claim], orgs: Sequence[str], locality: str) -> tuple[Priced, Array]:
+        """The organizations' ranges as one, each weighed by its like lines; and by line, the heaviest one's hash."""
+        theirs = ([replace(claim, provider_org_id=org) for claim in claims] for org in orgs)
+        each = concatenate(self._price_claims(some, encode(some), locality) for some in theirs)
+        size = each.size // len(orgs)
+        match = each.match.reshape(-1, size)
+        weight = (each.own_lines.reshape(-1, size) + _LEAST_WEIGHT) * (match == match.max(0))
+        heaviest = weight.argmax(0)
+        mixed = each.take(heaviest * size + np.arange(size))
+        amounts = each.allowed.reshape(-1, size, POINTS).transpose(1, 0, 2).reshape(size, -1)
+        order = amounts.argsort(1)
+        reached = np.take_along_axis(np.repeat((weight / weight.sum(0) / POINTS).T, POINTS, 1), order, 1).cumsum(1)
+        chosen = np.column_stack([(reached < level).sum(1) for level in LEVELS])
+        mixed.allowed = np.take_along_axis(amounts, np.take_along_axis(order, chosen, 1), 1)
+        return mixed, np.array(list(map(hashed, orgs)), np.uint64)[heaviest]
+
+    def _usual_shares(self, services: Services, priced: Priced) -> Array:
         patient, public = np.full_like(priced.allowed, np.nan), priced.source == CMS_AVERAGES
         served = [(model, rows[~public[rows]]) for model, rows in self.by_model(services)]
         for model, rows in served + ([(self.medicare, np.flatnonzero(public))] if self.medicare else []):
@@ -159,7 +201,7 @@ class Estimator:
 
     def _estimates(
         self,
-        services: Table,
+        services: Services,
         priced: Priced,
         terms: Terms | None,
         *,
@@ -179,7 +221,7 @@ class Estimator:
         return list(map(Estimate, ids, numbers, codes, *figures.T.tolist(), *said.T.tolist()))
 
 
-def _improve(priced: Priced, model: CostModel, services: Table, rows: Array) -> None:
+def _improve(priced: Priced, model: CostModel, services: Services, rows: Array) -> None:
     """Take this model's estimate for the lines that it knows more closely."""
     for start in range(0, len(rows), AT_ONCE):
         some = services.take(at := rows[start : start + AT_ONCE])

@@ -7,13 +7,13 @@ import numpy as np
 import polars as pl
 
 from precedent.claims.readers import fields as parse
-from precedent.costs.services import AT, FIELDS, code_levels, hashed
+from precedent.costs.services import AT, FIELDS, Paid, Services, code_levels, hashed
 from precedent.costs.states import state_code
 from precedent.costs.yearly import Yearly, total_up
 from precedent.engine.table import Array, Table
 
 
-def as_services(rows: pl.DataFrame) -> Table:
+def as_services(rows: pl.DataFrame) -> Services:
     """The only amount read here is the charge."""
     fields = np.zeros((rows.height, len(FIELDS)), np.uint64)
 
@@ -30,14 +30,15 @@ def as_services(rows: pl.DataFrame) -> Table:
     days = {year: date(year, 7, 1).toordinal() for year in rows["year"].drop_nulls().unique()}
     day = rows["year"].replace_strict(days, default=0, return_dtype=pl.Float64).to_numpy()
     charge = rows["average_charge"].to_numpy()
-    return Table(fields=fields, billed=np.where(charge > 0, charge, np.nan), units=np.ones(rows.height), day=day)
+    return Services(fields=fields, billed=np.where(charge > 0, charge, np.nan), units=np.ones(rows.height), day=day)
 
 
-def as_paid(rows: pl.DataFrame) -> Table:
+def as_paid(rows: pl.DataFrame) -> Paid:
     """The files say nothing of patients: their share is taken as what was allowed less what Medicare paid."""
     rows = rows.filter(pl.col("average_allowed") > 0)
     allowed = rows["average_allowed"].to_numpy()
-    return Table(as_services(rows), allowed=allowed, patient=np.maximum(allowed - rows["average_paid"].to_numpy(), 0))
+    patient = np.maximum(allowed - rows["average_paid"].to_numpy(), 0)
+    return Paid(**vars(as_services(rows)), allowed=allowed, patient=patient)
 
 
 def as_yearly(rows: pl.DataFrame) -> Yearly:

@@ -4,7 +4,7 @@ It is stored as JSON and plain arrays, and it estimates with NumPy alone.
 """
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 import msgspec
 import numpy as np
@@ -12,12 +12,13 @@ from msgspec import Struct
 
 from precedent.claims.problems import PrecedentError
 from precedent.costs import trees
-from precedent.costs.rates import Plan, Quote, RateModel
-from precedent.costs.services import AT, Group, as_dates
-from precedent.costs.shares import Shares
+from precedent.costs.rates import FEW_LINES, Plan, Quote, RateCells, RateModel
+from precedent.costs.services import AT, Group, Paid, Services, as_dates
+from precedent.costs.shares import ShareCells, Shares
+from precedent.costs.trees import Trees
 from precedent.costs.usual import Usual, UsualValues
 from precedent.engine.bundle import Parts, flatten, pick
-from precedent.engine.table import Array, Table
+from precedent.engine.table import Array
 
 FORMAT = 3
 # What a line's estimate rests on.
@@ -73,8 +74,8 @@ class CostModel:
     shares: Shares
     errors: Array  # kind × point: later lines' errors, in scales. Medicare's has the first two kinds alone
     # Medicare's alone. No tree is fitted to contracts, because a leaf could single out one organization's rate.
-    center_trees: Table
-    scale_trees: Table
+    center_trees: Trees | None = None
+    scale_trees: Trees | None = None
     past: RateModel | None = None  # how each year on record differed from the rest, which looks a year ahead
     hints: Sequence[RateModel] = ()  # for the trees: how the latest year differed, and how far like rows scatter
     usual: Usual | None = None
@@ -83,9 +84,9 @@ class CostModel:
     def public(self) -> bool:
         return self.rates.plan.public
 
-    def guess(self, services: Table) -> Guess:
+    def guess(self, services: Services) -> Guess:
         guess, rate, ratio = consult(self.rates, self.ratios, services, self.usual)
-        if self.center_trees:
+        if self.center_trees and self.scale_trees:
             matrix = features(self.rates, self.hints, services, guess, rate, ratio)
             guess.center = guess.center + trees.predict(self.center_trees, matrix)
             guess.scale = np.hypot(np.exp(trees.predict(self.scale_trees, matrix)), self.about.revaluation)
@@ -96,10 +97,10 @@ class CostModel:
         guess.scale = np.hypot(guess.scale, DRIFT * beyond)
         return guess
 
-    def allowed(self, services: Table, guess: Guess) -> Array:
+    def allowed(self, services: Services, guess: Guess) -> Array:
         """Line × point, in dollars; NaN where there is nothing to go on. A payer allows no more than the charge."""
         unit = np.exp(guess.center[:, None] + guess.scale[:, None] * self.errors[guess.kind % len(self.errors)])
-        amounts = np.fmin(unit * services["units"][:, None], services["billed"][:, None])
+        amounts = np.fmin(unit * services.units[:, None], services.billed[:, None])
         amounts[guess.match == NOTHING] = np.nan
         return amounts
 
@@ -113,24 +114,50 @@ class CostModel:
             self.past.plan if self.past else None,
             tuple(model.plan for model in self.hints),
         )
-        rates = flatten(rates=self.rates.cells, ratios=self.ratios.cells, shares=self.shares.cells)
-        rates |= flatten(**{f"hint{at}": model.cells for at, model in enumerate(self.hints)})
-        # "centre" is the name under which stored models have these trees.
-        arrays = rates | flatten(centre=self.center_trees, scale=self.scale_trees) | {"errors": self.errors}
-        arrays |= flatten(past=self.past.cells if self.past else Table())
-        return msgspec.json.encode(head), arrays | flatten(usual=Table(vars(self.usual.values) if self.usual else {}))
+        tables = {
+            "rates": self.rates.cells,
+            "ratios": self.ratios.cells,
+            "shares": self.shares.cells,
+            "centre": self.center_trees,  # as stored models name them
+            "scale": self.scale_trees,
+            "past": self.past and self.past.cells,
+            "usual": self.usual and self.usual.values,
+            **{f"hint{at}": model.cells for at, model in enumerate(self.hints)},
+        }
+        arrays = flatten(**{name: vars(table) for name, table in tables.items() if table})
+        return msgspec.json.encode(head), arrays | {"errors": self.errors}
 
     @staticmethod
     def from_parts(text: bytes, arrays: Mapping[str, Array]) -> "CostModel":
         check_format(text)
         head = msgspec.json.decode(text, type=_Head)
+
+        def rate_model(plan: Plan, name: str) -> RateModel:
+            return RateModel(plan, RateCells(**pick(arrays, name)))
+
         return CostModel(
-            *(head.about, RateModel(head.rates, pick(arrays, "rates")), RateModel(head.ratios, pick(arrays, "ratios"))),
-            *(Shares(head.share_groups, pick(arrays, "shares")), arrays["errors"]),
-            *(pick(arrays, "centre"), pick(arrays, "scale")),
-            past=RateModel(head.past, pick(arrays, "past")) if head.past else None,
-            hints=[RateModel(plan, pick(arrays, f"hint{at}")) for at, plan in enumerate(head.hints)],
-            usual=Usual(UsualValues.of(usual)) if (usual := pick(arrays, "usual")) else None,
+            about=head.about,
+            rates=rate_model(head.rates, "rates"),
+            ratios=rate_model(head.ratios, "ratios"),
+            shares=Shares(head.share_groups, ShareCells(**pick(arrays, "shares"))),
+            errors=arrays["errors"],
+            center_trees=Trees(**found) if (found := pick(arrays, "centre")) else None,
+            scale_trees=Trees(**found) if (found := pick(arrays, "scale")) else None,
+            past=rate_model(head.past, "past") if head.past else None,
+            hints=[rate_model(plan, f"hint{at}") for at, plan in enumerate(head.hints)],
+            usual=Usual(UsualValues.of(found)) if (found := pick(arrays, "usual")) else None,
+        )
+
+    def without(self, lines: Paid) -> "CostModel":
+        """With no figure left that could give one of these lines away. Averages of many stay until the next fit."""
+        quote = self.rates.quote(lines)
+        few = quote.own_lines[self.rates.plan.groups.index(("code",))] < FEW_LINES + lines.size
+        return replace(
+            self,
+            rates=self.rates.without_small_cells_of(lines),
+            ratios=self.ratios.without_small_cells_of(lines),
+            shares=self.shares.without(lines),
+            usual=self.usual and self.usual.without_codes_of(lines.fields[few]),
         )
 
 
@@ -146,17 +173,17 @@ def check_format(text: bytes) -> None:
 
 
 def consult(
-    rates: RateModel, ratios: RateModel, services: Table, usual: Usual | None = None
+    rates: RateModel, ratios: RateModel, services: Services, usual: Usual | None = None
 ) -> tuple[Guess, Quote, Quote]:
     """The rate, and what the charge implies, each weighed by how sure it is."""
     wrong: dict[str, Array] = {}
     if usual:
-        fields, wrong = usual.filled(services["fields"])
-        services = Table(services, fields=fields)
+        fields, wrong = usual.filled(services.fields)
+        services = replace(services, fields=fields)
     rate, ratio, at = rates.quote(services), ratios.quote(services), rates.plan.groups.index
     for name, chance in wrong.items():
         rate.variance += 2 * chance * rates.variance_by(name)
-    implied = np.log(services["billed"] / services["units"]) + ratio.mean
+    implied = np.log(services.billed / services.units) + ratio.mean
     lean = np.where(np.isnan(implied), 0, rate.variance / (rate.variance + ratio.variance))
     center = rate.mean + np.where(lean > 0, lean * (implied - rate.mean), 0)
     seen = rate.lines > 0
@@ -177,9 +204,9 @@ def consult(
 
 
 def features(
-    rates: RateModel, hints: Sequence[RateModel], services: Table, guess: Guess, rate: Quote, ratio: Quote
+    rates: RateModel, hints: Sequence[RateModel], services: Services, guess: Guess, rate: Quote, ratio: Quote
 ) -> Array:
-    charge = np.log(services["billed"] / services["units"])
+    charge = np.log(services.billed / services.units)
     at = rates.plan.groups.index
     columns = [
         *(rate.mean, rate.variance, ratio.mean, ratio.variance, guess.center - rate.mean),
@@ -193,9 +220,9 @@ def features(
     return np.fmax(np.array(columns, np.float32).T, trees.MISSING)
 
 
-def by_year(services: Table, undated: int) -> Table:
+def by_year(services: Services, undated: int) -> Services:
     """CMS's only period is the year, so that stands where a claim has its month."""
-    days = np.where(services["day"] > 0, services["day"], undated)
-    fields = services["fields"].copy()
+    days = np.where(services.day > 0, services.day, undated)
+    fields = services.fields.copy()
     fields[:, AT["month"]] = as_dates(days).astype("M8[Y]").astype(np.int64) + 1970
-    return Table(fields=fields, day=np.zeros(services.size))
+    return replace(services, fields=fields, day=np.zeros(services.size))

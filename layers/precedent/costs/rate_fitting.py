@@ -4,9 +4,9 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from precedent.costs.rates import POOL, YEAR, Plan, RateModel
-from precedent.costs.services import Group, Keys, with_own
-from precedent.engine.table import Array, Table
+from precedent.costs.rates import POOL, YEAR, Plan, RateCells, RateModel
+from precedent.costs.services import Group, Keys, Services, with_own
+from precedent.engine.table import Array
 
 ROUNDS = 4
 _FAR = 0.7  # an organization that is off the pool by more than about a factor of two has less of a vote
@@ -59,15 +59,18 @@ class _Level:
         self.effect -= average[parent]
         broader.effect += average
 
-    def fit_own(self, left: Array, weight: Array, noise: float, prior: Array | None) -> None:
-        """With no `prior`, it first measures how far organizations depart from a pool."""
+    def fit_own(self, left: Array, weight: Array, noise: float, prior: Array | None, *, settled: bool = True) -> None:
+        """With no `prior`, it first measures how far organizations depart from a pool.
+
+        Until the broad effects have `settled`, a cell that is far out shows their error, and not a negotiated rate.
+        """
         mean, total = self.means(left, weight)
         seen, error = self.own_effect + mean, noise / total
         if prior is None:
             shared = self.orgs[self.pool] > 1
             self.within = _spread(seen[shared], error[shared]) if shared.any() else 0.0
             prior = np.array(self.within)
-        elif self.negotiated:
+        elif self.negotiated and settled:
             prior = prior + np.maximum(seen**2 - _BEYOND_CHANCE**2 * error, 0) * (self.own_lines >= 3)
         trust = prior / (prior + error)
         left -= (seen * trust - self.own_effect).take(self.own)
@@ -75,14 +78,14 @@ class _Level:
 
 
 def fit_rates(
-    services: Table, price: Array, groups: Sequence[Group], half_life: float, *, public: bool = False
+    services: Services, price: Array, groups: Sequence[Group], half_life: float, *, public: bool = False
 ) -> RateModel:
     """`price` is a log. `groups` start with (), and run from broad to narrow. `half_life` is in years."""
-    keys, fields, last_day = Keys(with_own(groups)), services["fields"], float(services["day"].max())
+    keys, fields, last_day = Keys(with_own(groups)), services.fields, float(services.day.max())
     levels = [_Level(keys, fields, at, len(groups)) for at in range(len(groups))]
     backwards = range(len(groups))[::-1]
     nested = [(a, b) for a in backwards for b in ([0] if public else backwards) if set(groups[b]) < set(groups[a])]
-    years = (services["day"] - last_day) * (services["day"] > 0) / YEAR
+    years = (services.day - last_day) * (services.day > 0) / YEAR
     recency = np.maximum(0.5 ** (-years / half_life), 1e-4)
     recency /= recency.mean()
     left, weight, trend = price.astype(float), recency, 0.0
@@ -126,12 +129,10 @@ def _fit_own(levels: list[_Level], left: Array, recency: Array, weight: Array, n
         priors.append(level.within + secret * (level.between if level is not levels[0] else 1e6))
     for turn in range(ROUNDS):
         for level, prior in zip(levels, priors):
-            level.fit_own(left, weight, noise, prior)
+            level.fit_own(left, weight, noise, prior, settled=turn >= ROUNDS // 2)
         if turn:
             weight = _reweigh(left, recency, levels[-1])[0]
-    if (
-        len(levels[0].own_keys) == 1
-    ):  # a lone organization's effects are its whole model, so are centered as a pool's are
+    if len(levels[0].own_keys) == 1:  # a lone organization's effects are its whole model: center them as a pool's
         for level in levels[1:]:
             average = np.average(level.own_effect, weights=level.own_lines)
             level.own_effect -= average
@@ -162,7 +163,7 @@ def _add_payers_noise(level: _Level, left: Array, recency: Array, noise: float) 
     level.own_variance += ((1.25 * size * total + 20 * usual) / (total + 20)) ** 2 - noise
 
 
-def _cells(levels: list[_Level], public: bool) -> Table:
+def _cells(levels: list[_Level], public: bool) -> RateCells:
     keys, values = [], []
     for level in levels:
         shown = level.orgs >= (1 if public else POOL)
@@ -171,4 +172,4 @@ def _cells(levels: list[_Level], public: bool) -> Table:
     for level in () if public else levels:
         keys.append(level.own_keys)
         values.append(np.stack([level.own_effect, level.own_variance, level.own_lines], 1))
-    return Table(keys=np.concatenate(keys), values=np.concatenate([*values, np.zeros((1, 3))], dtype=np.float32))
+    return RateCells(keys=np.concatenate(keys), values=np.concatenate([*values, np.zeros((1, 3))], dtype=np.float32))

@@ -10,10 +10,11 @@ from functools import cached_property
 import numpy as np
 from msgspec import Struct
 
-from precedent.costs.services import Group, Keys, with_own
-from precedent.engine.table import Array, Table, locate
+from precedent.costs.services import Group, Keys, Services, with_own
+from precedent.engine.table import Array, locate
 
 POOL = 5  # organizations
+FEW_LINES = 11  # a figure that rests on fewer could give one of them away; CMS suppresses its own below this
 YEAR = 365.25
 TREND_REACH = 2  # years past the data for which a trend is carried on
 _MANY = 256  # lines, for which it pays to have a hash table
@@ -42,9 +43,15 @@ class Quote:
 
 
 @dataclass
+class RateCells:
+    keys: Array  # sorted
+    values: Array  # key × effect, variance and lines. A last row of zeros serves a missing key
+
+
+@dataclass
 class RateModel:
     plan: Plan
-    cells: Table  # `keys`, sorted, and `values`: effect, variance, lines. A last row of zeros serves a missing key.
+    cells: RateCells
 
     @cached_property
     def _keys(self) -> Keys:
@@ -57,7 +64,7 @@ class RateModel:
     @cached_property
     def _slots(self) -> Array:
         """By a key's last bits, the only cell that it could be."""
-        keys = self.cells["keys"].view(np.int64)
+        keys = self.cells.keys.view(np.int64)
         slots = np.full(4 << len(keys).bit_length(), -1, np.int32)
         slots[slot := keys & (len(slots) - 1)] = cells = np.arange(len(keys))
         slots[slot[slots[slot] != cells]] = _SHARED
@@ -65,7 +72,7 @@ class RateModel:
 
     def _locate(self, wanted: Array) -> Array:
         """As `locate`, whose binary search would be most of the cost of an estimate."""
-        keys = self.cells["keys"]
+        keys = self.cells.keys
         if wanted.shape[1] < _MANY:
             return locate(keys, wanted)
         at = self._slots.take(wanted.view(np.int64) & (len(self._slots) - 1))
@@ -73,9 +80,9 @@ class RateModel:
         at.put(shared, keys.searchsorted(wanted.take(shared)))
         return np.where(keys.take(at, mode="clip") == wanted, at, -1)
 
-    def quote(self, services: Table) -> Quote:
+    def quote(self, services: Services) -> Quote:
         plan, (between, within), count = self.plan, self._priors, len(self.plan.groups)
-        found = self.cells["values"].take(self._locate(self._keys.of(services["fields"])), 0)
+        found = self.cells.values.take(self._locate(self._keys.of(services.fields)), 0)
         effects, variance, lines = found[:count, :, 0], found[:count, :, 1], found[:count, :, 2]
         variance, own_lines = np.where(lines > 0, variance, between) + within, lines
         if not plan.public:
@@ -85,11 +92,20 @@ class RateModel:
         mean = effects.sum(0, float) + plan.trend * np.minimum(self.years_on(services), TREND_REACH)
         return Quote(mean, np.maximum(variance.sum(0, float) + plan.noise, 1e-6), effects, lines, own_lines)
 
+    def without_small_cells_of(self, services: Services) -> "RateModel":
+        """Less each cell that these lines fall in, unless many others stand behind it."""
+        at = self._locate(self._keys.of(services.fields))
+        touched, theirs = np.unique(at[at >= 0], return_counts=True)
+        small = touched[self.cells.values[touched, 2] - theirs < FEW_LINES]
+        return RateModel(
+            self.plan, RateCells(np.delete(self.cells.keys, small), np.delete(self.cells.values, small, 0))
+        )
+
     def variance_by(self, field: str) -> float:
         """How much of a price's variance comes from this field."""
         plan = self.plan
         return sum(a + b for group, a, b in zip(plan.groups, plan.between, plan.within) if field in group)
 
-    def years_on(self, services: Table) -> Array:
+    def years_on(self, services: Services) -> Array:
         """Since the latest line that the model has seen, which is also the date of a line that has none."""
-        return (services["day"] - self.plan.last_day) * (services["day"] * self.plan.last_day > 0) / YEAR
+        return (services.day - self.plan.last_day) * (services.day * self.plan.last_day > 0) / YEAR

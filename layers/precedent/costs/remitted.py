@@ -9,8 +9,8 @@ from msgspec.structs import replace
 from precedent.claims.claim import Claim, Line, Outcome
 from precedent.claims.record import Record
 from precedent.costs.payment_rules import is_professional
-from precedent.costs.services import encode
-from precedent.engine.table import Table
+from precedent.costs.services import Paid, encode
+from precedent.engine.table import Array
 from precedent.ledger.rebills import is_secondary
 
 # Sequestration, a withhold, and Medicare's quality adjustments come off the payment, and leave the allowed amount.
@@ -18,6 +18,14 @@ WITHHELD_FROM_PAYMENT = frozenset({"253", "104", "144", "237"})
 _OVER_THE_FEE = "45"
 # With no adjustments listed, those that come off the payment cannot be seen, and may reach this share of it.
 _UNSEEN_SHARE = 0.12
+
+
+class Remitted(Paid):
+    paid: Array
+    decided: Array  # the day, as an ordinal
+    usual: Array  # False for a line that shows no rate: it was allowed nothing, or paid as another code
+    key: Array  # of its record
+    position: Array  # in its claim
 
 
 def allowed_cents(outcome: Outcome | None) -> int | None:
@@ -65,11 +73,7 @@ def shows_rates(record: Record) -> bool:
     return not (record.voided or record.superseded or is_secondary(record))
 
 
-def paid_lines(records: Sequence[Record]) -> Table:
-    """Services, with `allowed`, `paid` and `patient` in dollars, the day `decided`, and their `key` and `position`.
-
-    `usual` is False for one that shows no rate: it was allowed nothing, or paid as another code.
-    """
+def paid_lines(records: Sequence[Record]) -> Remitted:
     keys, claims, sizes, flat = [], [], [], list[float | None]()
     for record in records:
         outcomes = record.current_outcomes
@@ -84,10 +88,15 @@ def paid_lines(records: Sequence[Record]) -> Table:
                 flat += (cents, x.paid_cents, x.patient_cents, decided, cents > 0 and not is_downcoded(line, x))
             else:
                 flat += (nan, nan, nan, 0, False)
-    lines, counts, said = encode(claims), np.array(sizes, np.intp), np.array(flat, float).reshape(-1, 5).T
-    lines.update(
-        zip(("allowed", "paid", "patient"), said[:3] / 100), decided=said[3].astype(np.int32), usual=said[4] > 0
+    services, counts, said = encode(claims), np.array(sizes, np.intp), np.array(flat, float).reshape(-1, 5).T
+    lines = Remitted(
+        **vars(services),
+        allowed=said[0] / 100,
+        paid=said[1] / 100,
+        patient=said[2] / 100,
+        decided=said[3].astype(np.int32),
+        usual=said[4] > 0,
+        key=np.repeat(np.array(keys, np.int64), counts),
+        position=(np.arange(services.size) - np.repeat(counts.cumsum() - counts, counts)).astype(np.int32),
     )
-    lines["key"] = np.repeat(np.array(keys, np.int64), counts)
-    lines["position"] = (np.arange(lines.size) - np.repeat(counts.cumsum() - counts, counts)).astype(np.int32)
-    return lines.take(lines["allowed"] >= 0)
+    return lines.take(lines.allowed >= 0)

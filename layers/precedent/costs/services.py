@@ -1,15 +1,18 @@
 """Service lines as arrays: what is known of each before it is paid, and nothing that the payer said."""
 
 from collections.abc import Iterable, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from math import nan
 from struct import Struct
+from typing import Self
 
 import numpy as np
 from xxhash import xxh3_64_intdigest
 
 from precedent.claims.claim import Claim
-from precedent.engine.table import Array, Table
+from precedent.engine.columns import Columns
+from precedent.engine.table import Array
 
 FIELDS = (
     *("org", "payer", "plan", "specialty", "region"),
@@ -24,6 +27,21 @@ FACILITIES = frozenset(
     {"F", "02", "19", "21", "22", "23", "24", "26", "31", "34", "41", "42", "51", "52", "53", "56", "61"}
 )
 _numbers = Struct("=3d")
+
+
+class Services(Columns):
+    fields: Array  # line × FIELDS, as hashes; 0 where the claim does not say
+    billed: Array  # dollars; NaN where it does not say
+    units: Array
+    day: Array  # of service, as an ordinal; 0 where it does not say
+
+    def uncharged(self) -> Self:
+        return replace(self, billed=np.full(self.size, np.nan))
+
+
+class Paid(Services):
+    allowed: Array  # dollars
+    patient: Array  # NaN where it is not known
 
 
 def hashed(text: str) -> int:
@@ -53,8 +71,8 @@ def _service(code: str, place: str, modifiers: tuple[str, ...]) -> bytes:
 _SMALL = [number.to_bytes(8, "little") for number in range(13)]
 
 
-def encode(claims: Iterable[Claim]) -> Table:
-    """A row for each line. `billed` is NaN, and `day` is 0, where the claim does not say."""
+def encode(claims: Iterable[Claim]) -> Services:
+    """A row for each line."""
     fields: list[bytes] = []
     numbers = []
     for claim in claims:
@@ -72,7 +90,7 @@ def encode(claims: Iterable[Claim]) -> Table:
             )
     billed, counts, days = np.frombuffer(b"".join(numbers)).reshape(-1, 3).T
     matrix = np.frombuffer(b"".join(fields), "<u8").reshape(-1, len(FIELDS))
-    return Table(fields=matrix, billed=billed, units=counts, day=days)
+    return Services(fields=matrix, billed=billed, units=counts, day=days)
 
 
 def as_dates(days: Array) -> Array:

@@ -10,8 +10,8 @@ from msgspec import Struct
 
 from precedent.claims.problems import PrecedentError
 from precedent.costs.rates import POOL
-from precedent.costs.services import AT, Group, Keys
-from precedent.engine.table import Array, Table, locate, run_starts
+from precedent.costs.services import AT, Group, Keys, Paid, Services
+from precedent.engine.table import Array, locate, run_starts
 
 # An uncertain amount is held as this many equally likely values, in order. Three of them are P10, P50 and P90.
 POINTS = 25
@@ -21,6 +21,7 @@ DECILES = [2, 12, 22]
 MOST_DOLLARS = 10**9
 _SHUFFLE = (np.arange(POINTS) * 7 + 3) % POINTS  # pairs shares with amounts evenly, and the middle with the middle
 _ENOUGH = 60  # lines
+_TELLING = 3  # points. A share that more of them have, as 20% does, is the plan's and tells of no patient
 
 
 class Terms(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True):
@@ -59,19 +60,47 @@ class Terms(Struct, frozen=True, forbid_unknown_fields=True, omit_defaults=True)
 
 
 @dataclass
+class ShareCells:
+    keys: Array  # sorted
+    fraction: Array  # key × point, of typical lines. A last row of NaN serves a missing key
+    copay: Array
+
+
+@dataclass
 class Shares:
     groups: list[Group]  # narrowest first
-    cells: Table  # `keys`; and, for each, typical lines' `fraction` and `copay`. A last row of NaN serves no key.
+    cells: ShareCells
 
     @cached_property
     def _keys(self) -> Keys:
         return Keys(self.groups)
 
-    def owed(self, services: Table, allowed: Array) -> Array:
-        found = locate(self.cells["keys"], self._keys.of(services["fields"]))
+    def owed(self, services: Services, allowed: Array) -> Array:
+        found = locate(self.cells.keys, self._keys.of(services.fields))
         cell = found[(found >= 0).argmax(0), np.arange(services.size)]
         allowed = allowed[:, _SHUFFLE]
-        return np.sort(np.minimum(self.cells["fraction"][cell] * allowed + self.cells["copay"][cell], allowed), 1)
+        return np.sort(np.minimum(self.cells.fraction[cell] * allowed + self.cells.copay[cell], allowed), 1)
+
+    def without(self, lines: Paid) -> "Shares":
+        """Where one of these may be among a cell's typical lines, the next one takes its place."""
+        lines = lines.take((lines.patient >= 0) & (lines.allowed > 0))
+        fraction, copay = self.cells.fraction.copy(), self.cells.copay.copy()
+        theirs = set(zip(*(x.astype(np.float32) for x in _split(lines.allowed, lines.patient, public=False))))
+        found, emptied = locate(self.cells.keys, self._keys.of(lines.fields)), []
+        for cell in np.unique(found[found >= 0]):
+            others = np.flatnonzero([point not in theirs for point in zip(fraction[cell], copay[cell])])
+            if not len(others) and not set(self.groups[self.cells.keys[cell] >> np.uint64(58)]) - {"org"}:
+                emptied.append(cell)  # only the broadest cells can rest on a few lines
+            elif len(others) >= POINTS - _TELLING:
+                nearest = others[others.searchsorted(np.arange(POINTS)).clip(max=len(others) - 1)]
+                fraction[cell], copay[cell] = fraction[cell, nearest], copay[cell, nearest]
+        return Shares(self.groups, ShareCells(*(np.delete(x, emptied, 0) for x in (self.cells.keys, fraction, copay))))
+
+
+def _split(allowed: Array, patient: Array, *, public: bool) -> tuple[Array, Array]:
+    """Into a fraction and a copay, which is a round sum whatever the service costs."""
+    copay = patient * ((patient % 5 == 0) & (patient < allowed) & (not public))
+    return np.minimum((patient - copay) / allowed, 1), copay
 
 
 def fit_shares(fields: Array, allowed: Array, patient: Array, groups: Sequence[Group], *, public: bool) -> Shares:
@@ -79,9 +108,7 @@ def fit_shares(fields: Array, allowed: Array, patient: Array, groups: Sequence[G
     known = np.flatnonzero(patient >= 0)
     known = known[np.argsort(patient[known] / allowed[known])]
     fields, allowed, patient = fields[known], allowed[known], patient[known]
-    # A copay is a round sum, whatever the service costs. It is no part of a rate, as a deductible in dollars would be.
-    copay = patient * ((patient % 5 == 0) & (patient < allowed) & (not public))
-    fraction = np.minimum((patient - copay) / allowed, 1)
+    fraction, copay = _split(allowed, patient, public=public)
     levels = list(groups) if public else [each for group in groups for each in (("org", *group), group)]
     org = np.unique(fields[:, AT["org"]], return_inverse=True)[1]
     keys, cells, rows = Keys(levels), [np.empty(0, np.uint64)], [np.empty((0, POINTS), np.intp)]
@@ -97,7 +124,5 @@ def fit_shares(fields: Array, allowed: Array, patient: Array, groups: Sequence[G
         cells.append(key[order[starts[chosen]]])
         rows.append(order[starts[chosen, None] + (sizes[chosen, None] * LEVELS).astype(np.intp)])
     typical, nothing = np.concatenate(rows), np.full((1, POINTS), np.nan)
-    table = Table(keys=np.concatenate(cells))
-    for name, values in (("fraction", fraction), ("copay", copay)):
-        table[name] = np.concatenate([values[typical], nothing], dtype=np.float32)
-    return Shares(levels, table)
+    points = (np.concatenate([values[typical], nothing], dtype=np.float32) for values in (fraction, copay))
+    return Shares(levels, ShareCells(np.concatenate(cells), *points))

@@ -4,18 +4,27 @@ Each tree's leaves are the bits of a word. A feature's value rules some leaves o
 at once, and a row's leaf is the leftmost that no feature rules out.
 """
 
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 
-from precedent.engine.table import Array, Table
+from precedent.engine.table import Array
 
 LEAVES = 32
 MISSING = -99.0  # below any feature's real values
 _ROWS = 128  # so that the words stay in the cache
 
 
-def fit_trees(features: Array, target: Array, weight: Array, rounds: int, **settings: Any) -> Table:
+@dataclass
+class Trees:
+    edges: Array  # each feature's thresholds, one feature after another
+    starts: Array  # where each feature's begin
+    masks: Array  # edge × tree: the leaves that a value up to it rules out
+    leaves: Array  # tree × leaf
+
+
+def fit_trees(features: Array, target: Array, weight: Array, rounds: int, **settings: Any) -> Trees:
     import lightgbm
 
     settings = {"num_leaves": LEAVES, "verbose": -1, "deterministic": True, "force_col_wise": True} | settings
@@ -45,11 +54,11 @@ def fit_trees(features: Array, target: Array, weight: Array, rounds: int, **sett
         edges.append(np.append(cuts, np.inf))
         masks.append(np.bitwise_or.accumulate(ruled_out))
     starts = np.cumsum([0, *map(len, edges)])
-    return Table(edges=np.concatenate(edges), starts=starts, masks=np.concatenate(masks), leaves=leaves)
+    return Trees(edges=np.concatenate(edges), starts=starts, masks=np.concatenate(masks), leaves=leaves)
 
 
-def predict(trees: Table, features: Array) -> Array:
-    edges, masks, leaves, starts = trees["edges"], trees["masks"], trees["leaves"], trees["starts"].tolist()
+def predict(trees: Trees, features: Array) -> Array:
+    edges, masks, leaves, starts = trees.edges, trees.masks, trees.leaves, trees.starts.tolist()
     bins = np.array([edges[a:b].searchsorted(column) + a for a, b, column in zip(starts, starts[1:], features.T)])
     first_leaves, total = np.arange(len(leaves)) * LEAVES - 1, np.empty(len(features))
     for at in range(0, len(features), _ROWS):

@@ -47,6 +47,11 @@ class Usual:
                 wrong.setdefault(name, np.zeros(len(fields)))[blank] = 1 - self.values.share[at[blank]]
         return fields, wrong
 
+    def without_codes_of(self, fields: Array) -> "Usual":
+        """Less what is usual for these lines' codes at their organizations."""
+        levels = [at for at, (_, group) in enumerate(_LEVELS) if group == ("org", "code")]
+        return Usual(self.values.take(~np.isin(self.values.keys, self._keys.of(fields)[levels])))
+
 
 def fit_usual(fields: Array) -> Usual:
     """As with rates, a group that spans organizations is used only if there are enough of them."""

@@ -13,11 +13,14 @@ import numpy as np
 from precedent.claims.record import Record
 from precedent.claims.spans import active_span
 from precedent.costs.model import FORMAT, check_format
+from precedent.costs.rates import FEW_LINES
+from precedent.costs.remitted import Remitted
 from precedent.costs.services import AT, hashed
 from precedent.engine.bundle import Parts
-from precedent.engine.table import Array, Table, run_starts
+from precedent.engine.table import Array, Table, among, run_starts
 
 DIMENSIONS = ("code", "state", "specialty", "place", "payer")
+_FIELDS = dict(zip((*DIMENSIONS, "org"), ("code", "region", "specialty", "place", "payer", "org")))
 Measure = Literal["allowed", "payment", "services", "spending"]
 # `allowed` and `paid` are dollars, each beside the services for which it is known.
 SUMS = ("services", "allowed", "allowed_services", "paid", "paid_services")
@@ -43,6 +46,17 @@ class Yearly:
         if (chosen := np.isin(self.names[dimension], wanted)).all():
             return self
         return Yearly(self.names, self.totals.take(np.flatnonzero(chosen.take(self.totals[dimension]))))
+
+    def without_small_rows_of(self, lines: Remitted) -> "Yearly":
+        """Less the totals of these lines' kinds that rest on few others, and any name that only those had."""
+        hashes = {name: np.array(list(map(hashed, self.names[name])), np.uint64) for name in _FIELDS}
+        kinds = _combined([hashes[name][self.totals[name]] for name in _FIELDS], self.totals.size)
+        theirs = _combined([lines.fields[:, AT[field]] for field in _FIELDS.values()], lines.size)
+        # A row that stands in for missing days is scaled, so it goes whenever a real one of its kind does.
+        few = (self.totals["services"] < FEW_LINES + lines.units.sum()) & (self.totals["filled"] == 0)
+        totals = self.totals.take(~among(kinds, kinds[few & among(kinds, theirs)]))
+        used = {name: set(np.unique(totals[name]).tolist()) for name in self.names}
+        return Yearly({x: [text * (at in used[x]) for at, text in enumerate(self.names[x])] for x in used}, totals)
 
     @property
     def years(self) -> Array:
@@ -99,22 +113,22 @@ def labels_of(records: Sequence[Record]) -> dict[int, str]:
     return {hashed(text): text for text in texts}
 
 
-def remitted_yearly(paid: Table, labels: Mapping[int, str]) -> Yearly:
+def remitted_yearly(paid: Remitted, labels: Mapping[int, str]) -> Yearly:
     """A part of a year would read as a fall, so its missing days are filled in.
 
     The same days of the next or the last year stand in for them. With less than a year of data, its daily pace does.
     """
     rows, years, weights, filled = [np.empty(0, np.intp)], [np.empty(0, np.intp)], [np.empty(0)], [np.empty(0, bool)]
-    dated = np.flatnonzero(paid["day"] > 0)
-    orgs = paid["fields"][dated, AT["org"]]
+    dated = np.flatnonzero(paid.day > 0)
+    orgs = paid.fields[dated, AT["org"]]
     order = orgs.argsort()
     by_org = np.split(dated[order], run_starts(orgs[order])[1:]) if len(dated) else []
-    spans = [_paid_span(paid["day"][theirs], paid["decided"][theirs]) for theirs in by_org]
+    spans = [_paid_span(paid.day[theirs], paid.decided[theirs]) for theirs in by_org]
     end_of_data = max((last for _, last in spans), default=0)
     for theirs, (first, last) in zip(by_org, spans):
         if last - first + 1 < MIN_DAYS:
             continue
-        days, final_year = paid["day"][theirs], _year(end_of_data if end_of_data - last <= _ACTIVE else last)
+        days, final_year = paid.day[theirs], _year(end_of_data if end_of_data - last <= _ACTIVE else last)
         for year in range(_year(first), final_year + 1):
             for part in _parts_of(year, first, last):
                 rows.append(within := theirs[(days >= part.start) & (days <= part.end)])
@@ -124,11 +138,11 @@ def remitted_yearly(paid: Table, labels: Mapping[int, str]) -> Yearly:
     at, weight = np.concatenate(rows), np.concatenate(weights)
     names: dict[str, list[str]] = {}
     columns = Table(year=np.concatenate(years), filled=np.concatenate(filled))
-    for name, field in zip((*DIMENSIONS, "org"), ("code", "region", "specialty", "place", "payer", "org")):
-        examples, which = _groups([paid["fields"][:, AT[field]]], paid.size)
+    for name, field in _FIELDS.items():
+        examples, which = _groups([paid.fields[:, AT[field]]], paid.size)
         columns[name] = which[at].astype(np.int32)
-        names[name] = [labels[value] for value in paid["fields"][examples, AT[field]].tolist()]
-    return total_up(names, columns, *(paid[name][at] * weight for name in ("units", "allowed", "paid")))
+        names[name] = [labels[value] for value in paid.fields[examples, AT[field]].tolist()]
+    return total_up(names, columns, *(column[at] * weight for column in (paid.units, paid.allowed, paid.paid)))
 
 
 class _Part(NamedTuple):
@@ -173,12 +187,16 @@ def _year(day: int) -> int:
     return date.fromordinal(day).year
 
 
-def _groups(columns: Sequence[Array], size: int) -> tuple[Array, Array]:
-    """A row of each distinct combination, and each row's combination."""
+def _combined(columns: Sequence[Array], size: int) -> Array:
     key = np.zeros(size, np.uint64)
     for column in columns:
         key = key * np.uint64(0x9E3779B97F4A7C15) + column.astype(np.uint64)
-    distinct, which = np.unique(key, return_inverse=True)
+    return key
+
+
+def _groups(columns: Sequence[Array], size: int) -> tuple[Array, Array]:
+    """A row of each distinct combination, and each row's combination."""
+    distinct, which = np.unique(_combined(columns, size), return_inverse=True)
     examples = np.empty(len(distinct), np.intp)
     examples[which] = np.arange(size)
     return examples, which

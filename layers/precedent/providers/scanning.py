@@ -29,13 +29,14 @@ WEIGHTS = {
     "volume_spike": 1.5,
     "charge_inflation": 0.08,
     "unbundling": 0.1,
-    "upcoding": 0.06,
+    "upcoding": 0.08,
     "intensity": 0.02,
     "concentration": 0.05,
     "out_of_specialty": 0.002,
 }
 # Surprise is an average over a provider's codes, and the more codes there are, the less of it can be chance.
-FEW_CODES, BREADTH_POWER = 2, 0.2
+FEW_CODES, BREADTH_POWER = 3, 0.35
+STRANGENESS_WEIGHT = 0.15
 TREES = 100
 FOREST_PROVIDERS = 50  # the fewest that it is grown on
 _FIRED, _STANDING, _OTHER = map(FIGURES.index, ("fired", "standing", "other"))
@@ -62,7 +63,7 @@ def scan(billing: Billing, references: References, thresholds: Thresholds) -> It
     standings = {rule: np.nan_to_num(table[:, _STANDING]) for rule, table in tables.items()}
     isolation = _isolation([np.log(surprise), strangeness, repeated[:, 1], np.log(services), *standings.values()])
     breadth = (np.diff(billing.mix.indptr) / FEW_CODES) ** BREADTH_POWER
-    weight = surprise * breadth * np.exp(0.05 * strangeness)
+    weight = surprise * breadth * np.exp(STRANGENESS_WEIGHT * strangeness)
     weight += 0.5 * repeated[:, 1].clip(0) ** 2 + 5 * (isolation - 0.55).clip(0)
     for rule, table in tables.items():
         weight += (table[:, _FIRED] == 1) * WEIGHTS[rule] * standings[rule] ** 2

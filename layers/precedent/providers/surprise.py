@@ -10,6 +10,7 @@ from precedent.providers.findings import SURPRISING
 from precedent.providers.graph import Graph
 
 FAMILY_WEIGHT = 0.1  # a code is less surprising in a specialty that bills others like it
+BORROWED = 0.5  # providers' worth of the overlapping specialties' mix, added to each specialty's
 LARGEST_LIFT = 50
 CODES_NAMED = 5
 
@@ -41,7 +42,7 @@ def lifts(billing: Billing, graph: Graph) -> csr_array:
     A row adds up to about 1 or less for an ordinary provider. A provider is never its own peer, and a small
     specialty borrows from those that it overlaps.
     """
-    shares, sizes = shares_of(billing.mix), billing.sizes
+    shares, sizes = shares_of(billing.mix.sqrt()), billing.sizes  # that a code is billed says more than how often
     provider, code, share = providers_of(shares), shares.indices, shares.data
     own = billing.specialty[provider]
     profiles = (membership(billing.specialty, len(sizes)) @ shares).toarray()
@@ -51,9 +52,8 @@ def lifts(billing: Billing, graph: Graph) -> csr_array:
     kin = (profiles @ families.T)[own, family[code]] - _of_family(provider, family[code], share)
     kin *= (totals / (families @ totals)[family])[code]
     borrowed = (graph.overlap - np.diag(np.diag(graph.overlap))) @ (profiles / (sizes[:, None] + 3))
-    within = ((1 - FAMILY_WEIGHT) * (profiles[own, code] - share) + FAMILY_WEIGHT * kin + borrowed[own, code]) / sizes[
-        own
-    ]
+    within = (1 - FAMILY_WEIGHT) * (profiles[own, code] - share) + FAMILY_WEIGHT * kin + BORROWED * borrowed[own, code]
+    within /= sizes[own]
     floor = 1e-4 * share.mean()
     at_large = (totals[code] - share) / shares.shape[0]
     lift = 1 / ((within.clip(0) + floor) / (at_large.clip(0) + floor) + 1 / LARGEST_LIFT)

@@ -8,7 +8,7 @@ from msgspec import Struct
 from precedent.claims.problems import PrecedentError
 from precedent.reference.built_in import built_in_file, built_in_tables
 from precedent.reference.editions import PUBLICATIONS, Edition, TableName, edition_for
-from precedent.reference.library import Reference
+from precedent.reference.library import Reference, Tables
 from precedent.stores.interface import Stores
 
 
@@ -62,3 +62,9 @@ def remove_editions(stores: Stores, table: TableName, label: str = "") -> list[E
     # The built-in edition comes back in place of one that replaced it, but not when it is itself removed.
     stores.reference.change(remove=chosen, built_in=None if path and any(path.name in x.files for x in chosen) else "")
     return chosen
+
+
+def procedure_description(tables: Tables, code: str) -> str:
+    """HCPCS's is longer than the fee schedule's."""
+    rows = (table.get(code) for table in (tables.hcpcs, tables.fee_schedule) if table)
+    return next((row.description for row in rows if row and row.description), "")

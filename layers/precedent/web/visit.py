@@ -34,7 +34,7 @@ class Site:
         self.scoring = ScoringLine(stores)
         self.cookie = "__Host-precedent" if hosting.secure else "precedent"
         self._totals: Totals | None = None
-        self._lines = lru_cache(4)(lambda orgs, _position: read_lines(stores, orgs))
+        self._lines = lru_cache(4)(lambda orgs, *_versions: read_lines(stores, orgs))
 
     def totals(self) -> Totals:
         if (totals := read_totals(self.stores, self._totals)) is not self._totals:
@@ -43,7 +43,7 @@ class Site:
         return totals
 
     def report_lines(self, orgs: tuple[str, ...]) -> Lines:
-        return self._lines(orgs, self.current_totals().position)
+        return self._lines(orgs, self.current_totals().position, self.stores.reference.current()[1])
 
     def current_totals(self) -> Totals:
         """If a command has scored claims since, the next look will have them."""

@@ -8,7 +8,7 @@ from msgspec.structs import replace
 
 from precedent.service import uploads
 from precedent.service.admin.npi_requests import forget_requests
-from precedent.service.auth.tokens import LINK, SESSION, TOKEN, Grant
+from precedent.service.auth.tokens import LINK, PERSON, SESSION, TOKEN, Grant
 from precedent.service.checks import forget_checks
 from precedent.service.costs.contract_store import forget_agreements
 from precedent.service.providers.leads import forget_providers
@@ -24,7 +24,7 @@ from precedent.stores.interface import Stores
 def close_account(stores: Stores, ids: Collection[str]) -> None:
     """`ids` are all that the organization goes by. Someone who works for others too keeps access to those."""
     documents = stores.documents
-    for kind in (TOKEN, LINK, SESSION):
+    for kind in (TOKEN, LINK, SESSION, PERSON):
         for name, body in documents.all(kind).items():
             caller = json.decode(body, type=Grant).caller
             is_theirs = any(org in ids for org in caller.orgs)

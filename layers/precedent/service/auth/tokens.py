@@ -15,6 +15,7 @@ from precedent.stores.interface import Stores
 
 TOKEN, LINK, SESSION = "token", "sign-in-link", "session"  # none is accepted in place of another
 LINK_LIFE, SESSION_LIFE = timedelta(hours=1), timedelta(hours=12)
+PERSON, PERSON_LIFE = "person", timedelta(days=60)  # who has signed in with no token. It lets nobody in
 ID_LENGTH = 10
 
 
@@ -74,6 +75,8 @@ def redeem(stores: Stores, kind: str, secret: str) -> str | None:
 def open_session(stores: Stores, caller: Caller, until: datetime | None = None, token: str = "") -> str:
     grant = Grant(caller, now(), now() + SESSION_LIFE, token)
     record_action(stores, "sign_in", caller.name, caller.role)
+    if not token:
+        _keep(stores, PERSON, caller.name, Grant(caller, now(), now() + PERSON_LIFE))
     return _keep(stores, SESSION, _secret(), replace(grant, expires=min(filter(None, (until, grant.expires)))))
 
 

@@ -112,6 +112,18 @@ def read_review(stores: Stores, org: str) -> RateReview:
     return json.decode(stores.documents.get(_REVIEWS, _name(org)) or b"{}", type=RateReview)
 
 
+def change_review(stores: Stores, org: str, change: Callable[[RateReview], RateReview]) -> None:
+    """Under the writer's lock."""
+    if (new := change(old := read_review(stores, org))) != old:
+        stores.documents.put(_REVIEWS, _name(org), json.encode(new))
+        _note_reviewed(stores, (stores.documents.get(*_REVIEWED) or b"").partition(b" ")[0])
+
+
+def _note_reviewed(stores: Stores, inputs: bytes) -> None:
+    """The stamp tells other processes to read the reviews again."""
+    stores.documents.put(*_REVIEWED, b"%s %s" % (inputs, secrets.token_hex(8).encode()))
+
+
 def review_inputs(stores: Stores) -> bytes:
     """Changes whenever stored payments should be reviewed again. Empty with no contracts and no fee tables."""
     editions = (x for x in stores.reference.current()[0].editions if x.table in _FEE_TABLES)
@@ -133,7 +145,7 @@ def put_reviews(stores: Stores, reviews: dict[str, RateReview], inputs: bytes) -
     for name, body in bodies.items() - stored.items():
         stores.documents.put(_REVIEWS, name, body)
     if inputs or needs_review(stores):
-        stores.documents.put(*_REVIEWED, b"%s %s" % (inputs, secrets.token_hex(8).encode()))
+        _note_reviewed(stores, inputs)
 
 
 def check_agreements(stores: Stores) -> None:

@@ -1,8 +1,8 @@
 """Estimates for claims and for single questions, with their input checked."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
-from functools import lru_cache
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from functools import cache, lru_cache
 from typing import Any
 
 import msgspec
@@ -18,13 +18,14 @@ from precedent.costs.shares import MOST_DOLLARS, Terms
 from precedent.costs.states import NOT_A_STATE, state_code
 from precedent.ledger.state import LedgerState
 from precedent.monitoring.report import Grid, Report
-from precedent.service.auth.callers import Caller, owned
+from precedent.service.auth.callers import Caller, owned, visible_orgs
 from precedent.service.costs.contracts import checked_locality, known_payer
 from precedent.service.costs.model_store import NoCosts, estimator_for
 from precedent.service.intake import Intake, batches
 from precedent.stores.interface import Stores
 
 MOST_UNITS = 1_000_000
+MOST_ORGS = 20  # whose own rates are worked out for one question
 # Revenue codes start with 0, but for a few from 1000, 2100 and 3100.
 _is_code = lru_cache(maxsize=1 << 16)(re.compile(r"[0-9A-Z][0-9]{3}[0-9A-Z]|0[0-9]{3}|[1-3][01]0[0-9]").fullmatch)
 _UNNAMED = "estimate"
@@ -41,6 +42,7 @@ def estimate_readings(
 ) -> Iterator[list[Estimate]]:
     """A row for each line, in order. Nothing is stored."""
     estimator, ledger_state = live_estimator(stores), stores.log.ledger_state()
+    among = _billers(estimator, ledger_state, None)
     for batch in batches(readings, intake):
         claims, origins = [], []
         for at, claim in enumerate(batch.claims):
@@ -50,7 +52,7 @@ def estimate_readings(
             except InvalidClaim as error:
                 intake.rejections.append(batch.rejection(at, str(error)))
         intake.claims += len(claims)
-        yield _in_file_order(estimator.estimate(claims, terms), claims, origins)
+        yield _in_file_order(estimator.estimate(claims, terms, among=among), claims, origins)
 
 
 def _in_file_order(rows: list[Estimate], claims: list[Claim], origins: list[tuple[Reading, int]]) -> list[Estimate]:
@@ -77,14 +79,34 @@ def answer_question(stores: Stores, question: Any, caller: Caller | None = None)
             raise InvalidClaim(f"state {NOT_A_STATE}")
         claim = replace(claim, region=code)
     ledger_state = stores.log.ledger_state()
-    claim = _as_filed(owned(caller, claim, ledger_state) if caller else claim, ledger_state, "")
+    if caller and (claim.provider_org_id or len(caller.orgs) == 1):
+        claim = owned(caller, claim, ledger_state)
+    claim = _as_filed(claim, ledger_state, "")
     claim = replace(claim, payer_id=known_payer(ledger_state, claim.provider_org_id, claim.payer_id))
     locality = checked_locality(stores, str(question["locality"])) if question.get("locality") else ""
     terms, estimator = read_terms(question.get("plan_terms")), live_estimator(stores)
-    estimates = estimator.estimate([_checked(estimator, claim)], terms, locality=locality)
+    among = _billers(estimator, ledger_state, visible_orgs(stores, caller) if caller else None)
+    estimates = estimator.estimate([_checked(estimator, claim)], terms, locality=locality, among=among)
     for estimate in () if question.get("claim_id") else estimates:
         estimate.claim_id = None
     return estimates
+
+
+def _billers(estimator: Estimator, ledger_state: LedgerState, orgs: Sequence[str] | None) -> Callable[[str], list[str]]:
+    """For a payer, whose rates answer a question that names no organization. Only the asker's own: None is all."""
+
+    @cache
+    def of(payer: str) -> list[str]:
+        ours, ids = set(ledger_state.every_org() if orgs is None else orgs), ledger_state.payer_ids(payer)
+        billing = {ledger_state.org(org) for org, each in ledger_state.billed_payers if each in ids}
+        found = sorted(ours & billing or ours)
+        if len(found) <= MOST_ORGS:
+            return found
+        if estimator.pooled:  # the pool stands for so many
+            return []
+        raise PrecedentError("Name the organization: many bill this payer, and their rates are not shared.")
+
+    return of
 
 
 def read_terms(given: object) -> Terms | None:

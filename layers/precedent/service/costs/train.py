@@ -12,14 +12,15 @@ from precedent.claims.record import Record
 from precedent.costs.fitting import fit_contracts
 from precedent.costs.model import FORMAT, About
 from precedent.costs.rates import POOL
-from precedent.costs.remitted import paid_lines
+from precedent.costs.remitted import Remitted, paid_lines
 from precedent.costs.services import AT
 from precedent.costs.underpayments import BelowNormal, find_underpaid
 from precedent.costs.yearly import labels_of, remitted_yearly
 from precedent.engine.bundle import Parts
 from precedent.engine.shards import by_group
-from precedent.engine.table import Array, Table, among, distinct
+from precedent.engine.table import Array, among, distinct
 from precedent.service.costs.contract_store import needs_review, review_inputs
+from precedent.service.costs.forgetting import remove_traces
 from precedent.service.costs.model_store import YEARLY, estimator_for, label_of, publish, read_pointer
 from precedent.service.costs.queue import add_underpaid
 from precedent.service.costs.review import Seen, conclude_review, look_through, review_payments
@@ -48,15 +49,14 @@ def train_contracts(stores: Stores, executor: Executor | None = None) -> Fitted:
                 _judge_new_lines(stores, News(stores.log))  # before a cut can become the new normal
         position, inputs = stores.log.position(), review_inputs(stores)
         paid, labels, seen = _every_paid_line(stores, executor)
-        paid["shows_rate"] = paid["usual"] & ~_disputed(stores, paid)
-        orgs = paid["fields"][:, AT["org"]]
+        orgs = paid.fields[:, AT["org"]]
         pooled = len(distinct(orgs)) >= POOL and read_settings(stores).sharing != "none"
         parts: dict[str, Parts] = {}
-        abouts, found = [], list[BelowNormal]()
+        abouts, found, disputed = [], list[BelowNormal](), _disputed(stores)
         for org, theirs in [(0, paid)] if pooled else by_group(orgs, paid):
-            if not theirs["shows_rate"].any():
+            if not (shows_rate := theirs.usual & ~_are_among(theirs, disputed)).any():
                 continue
-            model = fit_contracts(theirs if theirs["shows_rate"].all() else theirs.take(theirs["shows_rate"]))
+            model = fit_contracts(theirs if shows_rate.all() else theirs.take(shows_rate))
             parts[label_of(org, pooled)] = model.parts()
             abouts.append(model.about)
             found += find_underpaid(model, theirs, whole_history=True)
@@ -69,39 +69,50 @@ def train_contracts(stores: Stores, executor: Executor | None = None) -> Fitted:
     return Fitted(abouts, pooled)
 
 
-def _every_paid_line(stores: Stores, executor: Executor | None) -> tuple[Table, dict[int, str], Sequence[Seen]]:
+def _every_paid_line(stores: Stores, executor: Executor | None) -> tuple[Remitted, dict[int, str], Sequence[Seen]]:
     shards, labels, seen = zip(*over_log(stores, executor, _read_shard))
     # Each column leaves the shards as it is joined, so that the lines are not held twice.
-    paid = Table({name: np.concatenate([shard.pop(name) for shard in shards]) for name in list(shards[0])})
+    paid = Remitted(**{name: np.concatenate([vars(x).pop(name) for x in shards]) for name in list(vars(shards[0]))})
     return paid, {key: text for each in labels for key, text in each.items()}, seen
 
 
-def _read_shard(stores: Stores, records: list[Record]) -> tuple[Table, dict[int, str], Seen]:
+def _read_shard(stores: Stores, records: list[Record]) -> tuple[Remitted, dict[int, str], Seen]:
     return paid_lines(records), labels_of(records), look_through(stores, records)
 
 
-def _disputed(stores: Stores, paid: Table) -> Array:
+def _disputed(stores: Stores) -> set[tuple[int, int]]:
     """Lines of a cut that is still listed must not teach what normal is. A stray low line moves no rate."""
     by_rate = defaultdict(list)
     for item in everyones(stores, [UNDERPAID]):
         for line in item.short_lines:
             if line.basis == "history":
                 by_rate[item.org, item.payer_id, line.code].append((item.key, line.position))
-    listed = {line for lines in by_rate.values() if len(lines) >= LINES_OF_A_CUT for line in lines}
-    disputed = among(paid["key"], {key for key, _ in listed})
-    disputed[disputed] = [x in listed for x in zip(paid["key"][disputed].tolist(), paid["position"][disputed].tolist())]
-    return disputed
+    return {line for lines in by_rate.values() if len(lines) >= LINES_OF_A_CUT for line in lines}
 
 
-def forget_contracts(stores: Stores) -> None:
-    """Rates are sums over many lines, so the way to take some out is to fit them again."""
-    if read_pointer(stores).contracts:
+def _are_among(paid: Remitted, lines: set[tuple[int, int]]) -> Array:
+    """`lines` are by record key and position."""
+    found = among(paid.key, {key for key, _ in lines})
+    found[found] = [x in lines for x in zip(paid.key[found].tolist(), paid.position[found].tolist())]
+    return found
+
+
+def forget_contracts(stores: Stores, erased: Sequence[Record] | None = None) -> None:
+    """Rates are averages over many lines, so the way to take some wholly out is to fit them again.
+
+    That reads the whole log. In a large one, where `erased` is all that some patients had, what could give them away is
+    removed at once, and the next training does the rest.
+    """
+    pointer = read_pointer(stores)
+    if erased is not None and (not erased or stores.log.shard_count() > 1):
+        remove_traces(stores, erased)
+    elif pointer.contracts:
         train_contracts(stores)
-        return
-    if read_pointer(stores).latest:
-        publish(stores, {})  # removes whatever a crash left in the artifact store
-    if review_inputs(stores):
-        review_payments(stores)
+    else:
+        if pointer.latest:
+            publish(stores, {})  # removes whatever a crash left in the artifact store
+        if review_inputs(stores):
+            review_payments(stores)
 
 
 def follow_underpaid(stores: Stores, news: News) -> None:
@@ -123,7 +134,7 @@ def _judge_new_lines(stores: Stores, news: News) -> None:
     for patients, records, _ in news.since(reached, answered_only=True):
         paid, found = paid_lines(records if pointer.contracts else []), list[BelowNormal]()
         for model, rows in estimator.by_model(paid) if estimator else ():
-            recent = paid.take(rows[paid["decided"][rows] > model.about.last_decided - LATE])
+            recent = paid.take(rows[paid.decided[rows] > model.about.last_decided - LATE])
             found += find_underpaid(model, recent, whole_history=False)
         add_underpaid(stores, patients, records, found)
     stores.documents.put("costs", "judged", b"%d" % news.position)

@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Collection, Iterable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import date
 
 import numpy as np
 from msgspec import Struct, json
@@ -11,6 +12,7 @@ from msgspec import Struct, json
 from precedent.claims.record import key_of
 from precedent.engine.table import Array, Table, among
 from precedent.ledger.episodes import Episode
+from precedent.service.reference import open_reference, procedure_description
 from precedent.service.reports.line_rows import CENTS, FACTS, LABELS, STILL_OPEN, LineRows, line_rows
 from precedent.stores.interface import Stores
 
@@ -81,7 +83,10 @@ def read_lines(stores: Stores, orgs: Sequence[str]) -> Lines:
     )
     last_day = max(rows["since"].max(initial=0), rows["until"].max(initial=0, where=rows["until"] < STILL_OPEN))
     last_answer = rows["until"].max(initial=0, where=rows["marks"] != 0)
-    return Lines(rows, labels, whole.names, whole.keys[1][begins], whole.checks, int(last_day), int(last_answer))
+    tables = open_reference(stores).on(date.fromordinal(last_day) if last_day else date.today())
+    codes = [labels[at] for at in np.flatnonzero(np.bincount(rows["procedure"])).tolist()]
+    names = whole.names | {"procedure": {code: procedure_description(tables, code) for code in codes}}
+    return Lines(rows, labels, names, whole.keys[1][begins], whole.checks, int(last_day), int(last_answer))
 
 
 def _read(stores: Stores, org: int) -> LineRows:

@@ -112,7 +112,7 @@ def plots(report: MonthEnd) -> list[Plot]:
         found.append(BarPlot("Receivables, by days since the service", labels, dollars, "dollars"))
     if len(found) < 2:
         top, title = report.rows[:_BARS], f"{MEASURES[layout.ranked_by].label}, by {GROUPINGS[report.by].lower()}"
-        labels = [row.id if report.by == "denial_code" else row.name or row.id for row in top]
+        labels = [row.id if report.by in ("denial_code", "procedure") else row.name or row.id for row in top]
         found.append(BarPlot(title, labels, [_number(row.figures[layout.ranked_by]) for row in top], "dollars"))
     return found
 

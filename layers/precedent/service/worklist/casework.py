@@ -15,7 +15,8 @@ from precedent.claims.record import Record
 from precedent.ledger.episodes import Episode
 from precedent.ledger.resolutions import MOVES_TO, Status
 from precedent.service.auth.callers import Caller
-from precedent.service.monitoring.overrides import MAX_NAME, MAX_NOTE, VERDICTS, review_event
+from precedent.service.auth.people import people_of
+from precedent.service.monitoring.overrides import MAX_NOTE, VERDICTS, review_event
 from precedent.service.privacy.audit import now
 from precedent.service.similar import NoSuchClaim
 from precedent.service.worklist.listing import relist
@@ -37,6 +38,7 @@ from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, 
 
 MAX_NOTES, MAX_NOTES_LENGTH = 2000, 200_000  # on one episode, whose work must fit in one DynamoDB item
 MAX_RESOLUTIONS = 100
+NOT_A_COLLEAGUE = "Choose someone who works for this claim's organization, by the whole name that they sign in with."
 STALE = "Someone has changed this claim, or the work on it, since you opened it. Look at it again first."
 _MOST_PRESSING = (BEFORE, REJECTED, *REASONS, NO_RESPONSE, UNDERPAID)
 
@@ -132,10 +134,10 @@ def update(stores: Stores, caller: Caller, record: Record, asked: Assignment, to
         raise (Conflict if asked.version else PrecedentError)("That claim is not on the worklist.")
     item, assignee = found.item, asked.assignee and asked.assignee.strip()
     note = _note(caller, asked.note) if asked.note.strip() else None
-    if assignee and (len(assignee) > MAX_NAME or not assignee.isprintable()):
-        raise PrecedentError(f"assignee is one line of at most {MAX_NAME} characters.")
-    if assignee and assignee != caller.name:
+    if asked.assignee and assignee != caller.name:
         caller.must_manage("give work to someone else")
+        if assignee not in people_of(stores, [record.claim.provider_org_id]):
+            raise PrecedentError(NOT_A_COLLEAGUE)
     resolution = asked.status and resolution_of(
         item, asked.status, reason=asked.write_off_reason or "", has_note=bool(note), by=caller.name, today=today
     )

@@ -13,6 +13,8 @@ from precedent.stores.interface import Stores
 from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, Item
 
 MAX_PAYER = 100
+_UNFILED = frozenset({BEFORE, REJECTED, NO_RESPONSE})
+_LAST_DAY = date.max.toordinal()
 
 
 class Rule(Struct, frozen=True):
@@ -22,7 +24,7 @@ class Rule(Struct, frozen=True):
     by_law: bool = False  # so a limit entered for all payers at once does not lengthen it
 
 
-class Deadline(Struct, frozen=True):
+class Deadline(Struct, frozen=True, gc=False):
     day: date
     to_file: bool  # or else to appeal
     rule: Rule
@@ -65,13 +67,11 @@ class Deadlines:
 
     def of(self, item: Item) -> Deadline:
         # A claim that the payer could not process (MA130) has no appeal, and is filed again.
-        to_file = item.queue in (BEFORE, REJECTED, NO_RESPONSE) or any(
-            "MA130" in x.remark_codes for x in item.outcomes[:1]
-        )
+        to_file = item.queue in _UNFILED or bool(item.outcomes and "MA130" in item.outcomes[0].remark_codes)
         if not (rule := self._rules.get(kind := (item.payer_id, item.plan_type, to_file))):
             rule = self._rules[kind] = self._rule(*kind)
         start = (item.service_date or item.since) if to_file else item.since
-        return Deadline(date.fromordinal(min(start.toordinal() + rule.days, date.max.toordinal())), to_file, rule)
+        return Deadline(date.fromordinal(min(start.toordinal() + rule.days, _LAST_DAY)), to_file, rule)
 
     def _rule(self, payer_id: str, plan_type: str, to_file: bool) -> Rule:
         plan = "tricare" if plan_type in _TRICARE or "tricare" in plan_type else plan_of(plan_type)

@@ -5,7 +5,7 @@ from datetime import date
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record
 from precedent.claims.registry import CLAIM_FIELDS, LABELS
-from precedent.service.reference import open_reference
+from precedent.service.reference import open_reference, procedure_description
 from precedent.service.worklist.call_sheet import rendering_npis, tax_id
 from precedent.stores.interface import Stores
 
@@ -28,9 +28,8 @@ def code_descriptions(stores: Stores, claim: Claim) -> tuple[dict[str, str], dic
     tables = open_reference(stores).on(claim.first_service_date or claim.submitted_date or date.today())
     procedures, diagnoses = {}, {}
     for line in claim.lines:
-        for table in (tables.fee_schedule, tables.hcpcs):  # the second has the longer description
-            if table and (row := table.get(line.procedure_code)) and row.description:
-                procedures[line.procedure_code] = row.description
+        if description := procedure_description(tables, line.procedure_code):
+            procedures[line.procedure_code] = description
         for code in line.diagnosis_codes:
             if tables.diagnoses and (diagnosis := tables.diagnoses.get(code)):
                 diagnoses[code] = diagnosis.description

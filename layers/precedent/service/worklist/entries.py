@@ -117,6 +117,9 @@ def entry_of(
         _add_wait(entry, item, today, usual_days)
     else:
         _add_failure(entry, item, odds)
+    if entry.next_step and entry.days_left < 0 and deadline.to_file and item.queue != BEFORE and not worked.resolution:
+        passed = "may have" if deadline.rule.assumed else "has"
+        entry.next_step += f" The filing limit {passed} passed: ask for an exception, with proof of sending."
     return entry
 
 
@@ -139,7 +142,7 @@ def _add_wait(entry: Entry, item: Item, today: date, usual_days: int) -> None:
     entry.waiting_since, entry.usual_days = item.since, usual_days
     entry.awaiting_amount, entry.expected_allowed = item.open_cents / 100, item.cents / 100
     entry.explanation = f"No decision in {(today - item.since).days:,} days. One is expected within {usual_days}."
-    entry.next_step = "Check its status with the payer. If they do not have it, send it again before the filing limit."
+    entry.next_step = "Check its status with the payer. If they do not have it, send it again."
 
 
 def _add_failure(entry: Entry, item: Item, odds: float) -> None:

@@ -13,7 +13,7 @@ from typing import Literal
 
 from msgspec import Struct
 
-from precedent.claims.meaning import explain
+from precedent.claims.meaning import codes_of, explain
 from precedent.claims.problems import PrecedentError
 from precedent.claims.reasons import REASONS
 from precedent.service import uploads
@@ -110,6 +110,8 @@ class Queues:
         self._deadlines = cache(lambda org: Deadlines(entered_limits(stores, org)))
         self._flagged_by = cache(lambda upload_id: uploads.flagged(stores, uploads.find(stores, caller, upload_id)))
         self._read: dict[tuple[str, str], list[Item]] = {}  # whole queues, once `loads` has read them
+        self._weight = cache(self._weight_of)
+        self._usual_days = cache(totals.usual_days)
         self._fitting: dict[Wanted, list[Worked]] = {}  # once `load_of` has found them all
         self._teams = {
             x: f"{team} team" if team in (*NO_TEAM, DENIALS, EVERY_QUEUE) else team
@@ -142,28 +144,32 @@ class Queues:
         loads = {queue: Load(unlisted=sum(len(stored[org, queue]) for org in self._orgs)) for queue in QUEUES}
         for each in with_work(self._stores, [item for items in self._read.values() for item in items]):
             if not self._is_done(each):
-                self._count(each, load := loads[each.item.queue])
+                self._count(each, load := loads[each.item.queue], self._deadline(each.item))
                 load.unlisted -= 1
         return loads
 
     def load_of(self, wanted: Wanted) -> Load:
         """Of all that the filters leave."""
         load = Load()
-        self._fitting[wanted] = self._ranked(wanted, None, sys.maxsize)
+        self._fitting[wanted] = sorted(self._all_that_fit(wanted), key=lambda each: self._rank(each.item))
         for each in self._fitting[wanted]:
-            self._count(each, load)
+            self._count(each, load, self._deadline(each.item))
         return load
 
     def causes(self) -> list[Cause]:
         """Of the denials and rejections that are still to do, most money first."""
         causes: dict[tuple[str, str], Cause] = {}
         for queue in (DENIALS, REJECTED):
-            for each in self._ranked(Wanted(queue, due="open"), None, sys.maxsize):
-                if (meaning := (item := each.item).outcomes and explain(item.outcomes[0])) and meaning.codes:
-                    if (key := (item.payer_id, meaning.codes)) not in causes:
-                        causes[key] = Cause(*key, meaning.summary, meaning.next_step)
-                    self._count(each, causes[key].load)
-                    causes[key].procedures.update(item.codes.split())
+            for each in self._all_that_fit(Wanted(queue)):
+                item, deadline = each.item, self._deadline(each.item)
+                is_open = deadline.rule.assumed or self._is_due(each, "open", deadline)
+                if is_open and item.outcomes and (codes := codes_of(item.outcomes[0])):
+                    if not (cause := causes.get(key := (item.payer_id, codes))):
+                        meaning = explain(item.outcomes[0])
+                        cause = causes[key] = Cause(*key, meaning.summary, meaning.next_step)
+                    self._count(each, cause.load, deadline)
+                    for code in item.codes.split():
+                        cause.procedures[code] += 1
         return sorted(causes.values(), key=lambda cause: -cause.load.worth_cents)
 
     def by_name(self, loads: Loads) -> Loads:
@@ -190,48 +196,73 @@ class Queues:
 
     def is_listed(self, item: Item) -> bool:
         """A claim that awaits its answer is no work until its payer's usual time has passed."""
-        waited = (self._today - item.since).days
-        return item.queue != NO_RESPONSE or waited > self._totals.usual_days(item.org, item.payer_id)
+        return item.queue != NO_RESPONSE or (self._today - item.since).days > self._usual_days(item.org, item.payer_id)
+
+    def _queues_of(self, wanted: Wanted) -> list[str]:
+        reasons = [reason for reason in self.reasons_in(wanted.queue) if wanted.reason in ("", reason)]
+        return (
+            [*NO_TEAM, *reasons]
+            if wanted.queue == EVERY_QUEUE
+            else [wanted.queue]
+            if wanted.queue in NO_TEAM
+            else reasons
+        )
+
+    def _all_that_fit(self, wanted: Wanted) -> list[Worked]:
+        """In no set order."""
+        queues = self._queues_of(wanted)
+        return self._that_fit(
+            [x for org in self._orgs for q in queues for x in self._items(org, q, None, AT_ONCE)], wanted
+        )
+
+    def _that_fit(self, items: list[Item], wanted: Wanted) -> list[Worked]:
+        """What an item says of itself is tested first, which spares reading the work on it."""
+        if wanted.payer or wanted.reason:
+            items = [x for x in items if wanted.payer in ("", x.payer_id) and wanted.reason in ("", x.reason)]
+        if wanted.cause:
+            items = [x for x in items if x.outcomes and codes_of(x.outcomes[0]) == wanted.cause]
+        if wanted.upload:
+            items = [x for x in items if x.key in self._flagged_by(wanted.upload)]
+        if wanted.due == "soon":
+            items = [x for x in items if 0 <= (self._deadline(x).day - self._today).days <= SOON]
+        found = with_work(self._stores, items)
+        if wanted.assignee:
+            assignee = {"me": self._caller.name, "nobody": ""}.get(wanted.assignee, wanted.assignee)
+            found = [each for each in found if each.assignee == assignee]
+        return [
+            each
+            for each in found
+            if self._is_done(each) == wanted.done
+            and (not wanted.status or wanted.status == each.status)
+            and (not wanted.q or wanted.q.strip().casefold() in _searched(each))
+            and (not wanted.due or self._is_due(each, wanted.due, self._deadline(each.item)))
+        ]
 
     def _ranked(self, wanted: Wanted, after: Rank | None, count: int) -> list[Worked]:
         if wanted in self._fitting and not after:
             return self._fitting[wanted][:count]
-        reasons = [reason for reason in self.reasons_in(wanted.queue) if wanted.reason in ("", reason)]
-        queues = [wanted.queue] if wanted.queue in NO_TEAM else reasons
-        if wanted.queue == EVERY_QUEUE:
-            queues = [*NO_TEAM, *reasons]
+        queues = self._queues_of(wanted)
         size = min(count, AT_ONCE if len(self._orgs) == 1 or count > MAX_EXPORT else 8)
         streams = [self._items(org, queue, after, size) for org in self._orgs for queue in queues]
-        merged = heapq.merge(*streams, key=self._rank)
-        items = (x for x in merged if wanted.payer in ("", x.payer_id) and wanted.reason in ("", x.reason))
+        items = heapq.merge(*streams, key=self._rank)
         found: list[Worked] = []
         size = min(count, AT_ONCE)
         while len(found) < count and (some := list(islice(items, size))):
-            found += [each for each in with_work(self._stores, some) if self._fits(each, wanted)]
+            found += self._that_fit(some, wanted)
             size = min(size * 4, AT_ONCE)
         return found[:count]
-
-    def _fits(self, each: Worked, wanted: Wanted) -> bool:
-        assignee = {"": each.assignee, "me": self._caller.name, "nobody": ""}.get(wanted.assignee, wanted.assignee)
-        return (
-            (self._is_done(each), each.assignee) == (wanted.done, assignee)
-            and wanted.status in ("", each.status)
-            and (not wanted.upload or each.item.key in self._flagged_by(wanted.upload))
-            and (not wanted.cause or any(explain(x).codes == wanted.cause for x in each.item.outcomes[:1]))
-            and (not wanted.q or wanted.q.strip().casefold() in _searched(each))
-            and (not wanted.due or self._is_due(each, wanted.due, self._deadline(each.item)))
-        )
 
     def _is_done(self, each: Worked) -> bool:
         return each.done or bool(each.resolution and each.follow_up and each.follow_up > self._today)
 
-    def _count(self, each: Worked, load: Load) -> None:
-        item, deadline = each.item, self._deadline(each.item)
+    def _count(self, each: Worked, load: Load, deadline: Deadline) -> None:
+        item = each.item
         load.claims += 1
         load.worth_cents += item.cents * self._weight(item.org, item.queue) / _WHOLE
         load.open_cents += item.open_cents
-        load.soon += self._is_due(each, "soon", deadline)
-        load.lapsed += not self._is_due(each, "open", deadline)
+        if (deadline.day - self._today).days <= SOON:
+            load.soon += self._is_due(each, "soon", deadline)
+            load.lapsed += not self._is_due(each, "open", deadline)
         load.payers[item.payer_id] = item.payer_name or load.payers.get(item.payer_id, "")
 
     def _is_due(self, each: Worked, due: str, deadline: Deadline) -> bool:
@@ -260,12 +291,13 @@ class Queues:
             after = (min(cents, 2**63 - 1), -1 if over else after[1])
         elif (org, queue) in self._read:
             return iter(self._read[org, queue])
-        return filter(self.is_listed, queued(self._stores.worklist, org, queue, after, size))
+        items = queued(self._stores.worklist, org, queue, after, size)
+        return filter(self.is_listed, items) if queue == NO_RESPONSE else items
 
     def _rank(self, item: Item) -> tuple[int, int]:
         return -item.cents * self._weight(item.org, item.queue), item.identity
 
-    def _weight(self, org: str, queue: str) -> int:
+    def _weight_of(self, org: str, queue: str) -> int:
         return _WHOLE if queue in NO_TEAM else max(round(self._totals.appeal_odds(org, queue) * _WHOLE), 1)
 
     def _deadline(self, item: Item) -> Deadline:

@@ -1,6 +1,7 @@
 """The worklist in SQLite."""
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
+from functools import lru_cache
 
 from msgspec import json
 
@@ -17,15 +18,18 @@ CREATE TABLE IF NOT EXISTS worklist (
 CREATE INDEX IF NOT EXISTS worklist_by_rank ON worklist (org, queue, place, identity, body)
 """
 _decode = Unpacker(Item, "item")
+_REMEMBERED = 30_000  # items: a page that filters reads all of its queues, and few change between two pages
 
 
 class SqliteWorklist:
     def __init__(self, db: Database) -> None:
         self._db = db
+        self._remembered = lru_cache(_REMEMBERED)(_decode)
         db.ensure(_SCHEMA)
 
     def of_patients(self, patients: Collection[int]) -> list[Item]:
-        return self._where("patient IN (SELECT value FROM json_each(?))", json.encode(sorted(patients)).decode())
+        listed = json.encode(sorted(patients)).decode()
+        return self._where(_decode, "patient IN (SELECT value FROM json_each(?))", listed)
 
     def of_claims(self, claims: Collection[tuple[int, int]]) -> list[Item]:
         return [x for x in self.of_patients({patient for patient, _ in claims}) if (x.patient, x.identity) in claims]
@@ -40,9 +44,9 @@ class SqliteWorklist:
     def ranked(self, org: str, queue: str, after: Rank | None, limit: int) -> list[Item]:
         cents, identity = after or (2**63 - 1, -1)
         condition = "org = ? AND queue = ? AND (place, identity) > (?, ?) ORDER BY place, identity LIMIT ?"
-        return self._where(condition, org, queue, -cents, identity, limit)
+        return self._where(self._remembered, condition, org, queue, -cents, identity, limit)
 
-    def _where(self, condition: str, *values: object) -> list[Item]:
+    def _where(self, decode: Callable[[bytes], Item], condition: str, *values: object) -> list[Item]:
         with self._db.faults():
             rows = self._db.connection.execute(f"SELECT body FROM worklist WHERE {condition}", values)
-            return [_decode(body) for (body,) in rows]
+            return [decode(body) for (body,) in rows]

@@ -78,8 +78,8 @@ def assignment(visit: Visit, record: Record, queue: str, version: str | None) ->
             asked["assignee"] = visit.caller.name if action == "take" else ""
         case "assign":
             visit.caller.must_manage("give work to someone else")
-            if form.get("assignee") not in people_of(visit.stores, [record.claim.provider_org_id]):
-                raise PrecedentError("Choose someone who works for this claim's organization.")
+            if not form.get("assignee"):
+                raise PrecedentError(casework.NOT_A_COLLEAGUE)
             asked["assignee"] = form["assignee"]
         case "done" | "reopen":
             asked["done"] = action == "done"
