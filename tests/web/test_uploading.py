@@ -1,5 +1,6 @@
 """Files that are uploaded: what is made of each, and the claims to send and to fix."""
 
+import gzip
 import io
 import zipfile
 from datetime import date, timedelta
@@ -9,6 +10,8 @@ import pytest
 from precedent.service import upload_intake, uploads
 from precedent.service.admin.forget import forget
 from precedent.service.auth.callers import Caller
+from precedent.service.release.outbox import FILES
+from precedent.stores.migrations.release_files import store_release_files
 from tests.release.batches import BAD_NPI, ORG, batch, claim, claims_in
 from tests.web.office import Office, as_lines, everything, odd_claim
 
@@ -89,7 +92,17 @@ def test_forgetting_takes_a_patient_out_of_the_files_and_leaves_the_others(offic
     forget(office.stores, ORG, office.stores.log.find("GONE")[0].claim.patient_id)
     assert numbers(client, upload, "send") == ["STAYS"]
     assert "TYPO" not in client.get(f"/upload/{upload['id']}").text
-    assert not any(b"GONE" in path.read_bytes() for path in (office.home / "releases").iterdir())
+    assert not any(b"GONE" in gzip.decompress(body) for body in office.stores.documents.all(FILES).values())
+
+
+def test_files_that_an_earlier_release_kept_in_a_folder_still_download(office):
+    upload = release(office, client := office.client(ORG), batch(claim("A")))
+    (folder := office.home / "releases").mkdir()
+    for name, body in office.stores.documents.all(FILES).items():
+        (folder / name).write_bytes(gzip.decompress(body))
+        office.stores.documents.remove(FILES, name)
+    store_release_files(office.stores)
+    assert numbers(client, upload, "send") == ["A"] and not folder.exists()
 
 
 def test_answers_are_learned_even_when_sent_as_claims_to_check(office):

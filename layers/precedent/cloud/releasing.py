@@ -25,12 +25,10 @@ from precedent.service import workflow
 from precedent.service.intake import Intake
 from precedent.service.receipts import given_by
 from precedent.service.release import splitting
-from precedent.service.release.outbox import Split
+from precedent.service.release.outbox import LOCK, Split
 from precedent.stores.aws.documents import DynamoDocuments
 from precedent.stores.aws.retrying import Busy, Throttled
 from precedent.stores.decisions import Decided
-
-_WAIT = 60  # seconds, for another release to end
 
 
 def release(given: ReleaseOrder) -> None:
@@ -70,7 +68,7 @@ class _BucketOutbox:
     def __post_init__(self) -> None:
         order, documents = self.order, stores().documents
         assert isinstance(documents, DynamoDocuments)
-        self._lease = documents.other_lease("release", _WAIT)
+        self._lease = documents.lock(LOCK)
         self.hold_file, self.progress_key = self.scratch / "hold", f"{names.RELEASES}{order.id}/progress"
         self.report = ReleaseReport(order.source, self.intake)
         if order.source:

@@ -140,7 +140,7 @@ def _note(upload: Upload, notes: Iterable[str]) -> None:
 
 
 def _release_file(stores: Stores, caller: Caller, upload: Upload, path: Path) -> None:
-    if downloads.path_of(stores, upload.id, "send").exists():  # it was cut off after its claims had been released
+    if downloads.gzipped(stores, upload.id, "send"):  # it was cut off after its claims had been released
         _record_release(stores, caller, upload)
         return
     with _under_its_name(upload, path) as named, read_837s([named]) as submitted:
@@ -186,14 +186,9 @@ def _release(
     decided: Sequence[Decided],
     rejections: Sequence[Rejection],
 ) -> None:
-    split = splitting.write(
-        stores,
-        list(submitted.claims(decided, rejections)),
-        downloads.outbox_for(stores, upload.id),
-        downloads.path_of(stores, upload.id, "fix"),
-        hold_if_sent=True,
-        orgs=visible_orgs(stores, caller),
-    )
+    claims, orgs = list(submitted.claims(decided, rejections)), visible_orgs(stores, caller)
+    with downloads.outbox_for(stores, upload.id) as outbox:
+        split = splitting.write(stores, claims, outbox, outbox.hold, hold_if_sent=True, orgs=orgs)
     upload.cleared = split.cleared
     if split.already_sent:
         _note(upload, [f"Held because they were sent before, and would be duplicates: {split.already_sent:,}."])
@@ -201,12 +196,14 @@ def _release(
 
 
 def _record_release(stores: Stores, caller: Caller, upload: Upload, sent: list[Claim] | None = None) -> None:
-    send, fix = (downloads.path_of(stores, upload.id, part) for part in ("send", "fix"))
+    send, fix = (downloads.content(stores, upload.id, part) for part in ("send", "fix"))
     upload.to_send, upload.to_fix = downloads.claims_in(send), downloads.claims_in(fix)
     save(stores, caller, upload)
     record_action(stores, "release", caller.name, f"{upload.to_send} to send, {upload.to_fix} to fix")
     org = upload.provider_org_id or (caller.orgs[0] if len(caller.orgs) == 1 else "")
-    splitting.record_as_sent(stores, send, f"Released from {upload.name}", org, who=caller.name, claims=sent)
+    with downloads.outbox_for(stores, upload.id) as outbox:
+        outbox.release.write_bytes(send)
+        splitting.record_as_sent(stores, outbox.release, f"Released from {upload.name}", org, caller.name, sent)
 
 
 def _add_tables(stores: Stores, caller: Caller, upload: Upload, path: Path) -> None:

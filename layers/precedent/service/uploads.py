@@ -69,8 +69,6 @@ def begin(stores: Stores, caller: Caller, name: str, purpose: Purpose, size: int
     org = org and owner(caller, org, stores.log.ledger_state())
     if purpose == "tables" and caller.role != "operator":
         raise Forbidden("Only an operator may load reference tables, since every organization uses them.")
-    if purpose == "release" and not stores.database:
-        raise PrecedentError(f"On AWS, purpose cannot be {purpose}: use the inbox bucket or the command.")
     uploads = recent(stores, caller)
     if sum(each.state == "working" for each in uploads) >= KEPT // 2:
         raise TooMany(f"{KEPT // 2} of your uploads are still being read. Wait for one to finish.")
@@ -205,7 +203,8 @@ def _decoded(body: bytes) -> Upload:
 
 def remove(stores: Stores, caller: Caller, upload: Upload) -> None:
     _remove_results(stores, upload)
-    downloads.remove(stores, upload.id)
+    if upload.purpose == "release":
+        downloads.remove(stores, upload.id)
     stores.documents.remove(_uploads_of(caller), upload.id)
 
 

@@ -1,6 +1,7 @@
 """Small named documents: settings, the pointer to the live model, announced rules and the like."""
 
 from collections.abc import Callable
+from contextlib import AbstractContextManager
 from typing import Protocol
 
 Change = Callable[[bytes | None], bytes | None]  # None stands for no document
@@ -22,6 +23,9 @@ class Documents(Protocol):
     def swap(self, kind: str, name: str, expected: bytes | None, body: bytes | None) -> bool:
         """Store `body` only if the document is still as the caller saw it. Returns whether it now holds `body`."""
         return self.update(kind, name, lambda found: body if found == expected else found) == body
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        """Across processes, for work that is done one at a time but need not wait for the writer. Not re-entrant."""
 
     def remove(self, kind: str, name: str) -> bool:
         """Whether it was there."""

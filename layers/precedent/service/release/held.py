@@ -16,7 +16,7 @@ from msgspec.structs import replace
 from precedent.claims.readers.x12.verbatim import ClaimText, claim_texts
 from precedent.claims.record import Record, names_one_person
 from precedent.claims.writers.x12 import X12Writer
-from precedent.service.release.outbox import Outbox
+from precedent.service.release.outbox import Outbox, outbox_of
 from precedent.stores.interface import Stores
 from precedent.stores.patient_documents import PatientDocument
 
@@ -94,12 +94,15 @@ def end_with(stores: Stores, ended: Collection[Hold], draft: str, rename: Callab
 def recover(stores: Stores, outbox: Outbox) -> None:
     """After a release that was cut off."""
     marked = [each for each in holds(stores) if each.draft]
-    drafts = set(filter(outbox.is_unsent, {each.draft for each in marked}))
-    unsent = [each for each in marked if each.draft in drafts]
-    end(stores, set(marked) - set(unsent))
-    _list(stores, {each.key: replace(each, draft="") for each in unsent})
-    for draft in drafts:
-        outbox.discard(draft)
+    for draft in {each.draft for each in marked}:
+        if not (writer := outbox_of(stores, draft, outbox)):
+            continue
+        theirs = [each for each in marked if each.draft == draft]
+        if writer.is_unsent(draft):
+            _list(stores, {each.key: replace(each, draft="") for each in theirs})
+            writer.discard(draft)
+        else:
+            end(stores, theirs)
 
 
 def _list(stores: Stores, changes: Mapping[int, Hold | None]) -> None:

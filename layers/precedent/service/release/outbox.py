@@ -1,5 +1,6 @@
 """Where a release file goes. It is written as a draft, and its claims count as sent once it has its real name."""
 
+import gzip
 import os
 import secrets
 from collections.abc import Iterator
@@ -9,12 +10,13 @@ from functools import partial
 from pathlib import Path
 from typing import IO, Protocol
 
-from filelock import FileLock
-
 from precedent.claims.claim import Claim
 from precedent.claims.writers.whole import naming_a_full_disk, sync_folder
 from precedent.stores.decisions import Decided
 from precedent.stores.interface import Stores
+
+LOCK = "release"
+FILES = "release-files"  # a kind of document: the files of releases that were made in the browser, gzipped
 
 
 @dataclass
@@ -42,7 +44,7 @@ class Outbox(Protocol):
     def publish(self, draft: str, split: Split) -> None: ...
 
     def is_unsent(self, draft: str) -> bool:
-        """Of any earlier draft, even one whose process was killed."""
+        """Of any earlier draft of this kind of outbox, even one whose process was killed."""
 
     def discard(self, draft: str) -> None: ...
 
@@ -55,10 +57,7 @@ class FolderOutbox:
     release: Path
 
     def one_at_a_time(self) -> AbstractContextManager[object]:
-        """In a home, a release does not wait for learning or training."""
-        if self.stores.database:
-            return FileLock(self.stores.database.home / "release.lock", mode=0o600)
-        return self.stores.models.artifacts.writing()
+        return self.stores.documents.lock(LOCK)
 
     @contextmanager
     def drafting(self) -> Iterator[tuple[str, IO[bytes]]]:
@@ -78,3 +77,39 @@ class FolderOutbox:
 
     def discard(self, draft: str) -> None:
         Path(draft).unlink()
+
+
+@dataclass
+class DocumentOutbox:
+    """A draft is known by the document that it will be. Until that is stored, its claims were not sent."""
+
+    stores: Stores
+    release: Path  # where it is written first. Its name is the document's
+    hold: Path  # likewise
+
+    def one_at_a_time(self) -> AbstractContextManager[object]:
+        return self.stores.documents.lock(LOCK)
+
+    @contextmanager
+    def drafting(self) -> Iterator[tuple[str, IO[bytes]]]:
+        with self.release.open("wb") as file:
+            yield f"{FILES}:{self.release.name}", file
+
+    def publish(self, draft: str, split: Split) -> None:
+        for path in (self.hold, self.release):
+            self.stores.documents.put(FILES, path.name, gzip.compress(path.read_bytes(), compresslevel=3))
+
+    def is_unsent(self, draft: str) -> bool:
+        return self.stores.documents.get(FILES, draft.removeprefix(f"{FILES}:")) is None
+
+    def discard(self, draft: str) -> None:
+        """It was a temporary file."""
+
+
+def outbox_of(stores: Stores, draft: str, current: Outbox) -> Outbox | None:
+    """One that can tell whether this draft was sent. A bucket's draft has to wait for a bucket's outbox."""
+    if draft.startswith(f"{FILES}:"):
+        return DocumentOutbox(stores, Path(), Path())
+    if Path(draft).is_absolute():
+        return FolderOutbox(stores, Path(draft))
+    return None if isinstance(current, FolderOutbox | DocumentOutbox) else current

@@ -150,7 +150,7 @@ def settle(stores: Stores, outbox: Outbox) -> None:
 
 def cleared_claims(stores: Stores, orgs: Collection[str] | None = None) -> list[Record]:
     """Those that the next release will take."""
-    holds = held.holds(stores)
+    holds = [replace(each, draft="") for each in held.holds(stores)]  # the next release finds out what became of those
     records = stores.log.get([each.key for each in holds])
     stored = {record.key: record for record in records if orgs is None or record.claim.provider_org_id in orgs}
     return [stored[each.key] for each in _cleared_and_ended(stores, holds, stored)[0]]
@@ -187,6 +187,8 @@ def _cleared_and_ended(
     waiting: list[held.Hold] = []
     ended: list[held.Hold] = []
     for each in holds:
+        if each.draft:  # a release that was cut off may have sent it
+            continue
         record = stored.get(each.key)
         over = not record or record.superseded or record.voided or record.sent
         (ended if over or date.today() - each.since > held.LONGEST_HOLD else waiting).append(each)

@@ -24,6 +24,7 @@ _SINGLE = {  # scoring asks for these too
     *(("reference", "catalog"), ("forgetting", "unmet")),
 }
 _decode = Unpacker(bytes, "document")
+_LOCK_WAIT = 60  # seconds
 
 
 class DynamoDocuments(Documents):
@@ -35,9 +36,8 @@ class DynamoDocuments(Documents):
         self._single: dict[tuple[str, str], tuple[float, bytes | None]] = {}
         self.lease = Lease(table, writer_wait, self.expire)
 
-    def other_lease(self, name: str, wait: float) -> Lease:
-        """For work that is done one at a time, but need not wait for the writer."""
-        return Lease(self._table, wait, self.expire, name=name)
+    def lock(self, name: str) -> Lease:
+        return Lease(self._table, _LOCK_WAIT, self.expire, name=name)
 
     def expire(self) -> None:
         """Make the next read a fresh one."""

@@ -1,5 +1,7 @@
 """Documents in SQLite. A write is lasting, since what an old pointer named is removed as soon as it has moved."""
 
+from contextlib import AbstractContextManager
+
 from precedent.stores.documents import Change, Documents
 from precedent.stores.local.database import Database
 
@@ -10,6 +12,11 @@ class SqliteDocuments(Documents):
     def __init__(self, db: Database) -> None:
         self._db = db
         db.ensure(_SCHEMA)
+
+    def lock(self, name: str) -> AbstractContextManager[object]:
+        from filelock import FileLock  # it is slow to import, and scoring takes no lock
+
+        return FileLock(self._db.home / f"{name}.lock", mode=0o600)
 
     def get(self, kind: str, name: str) -> bytes | None:
         with self._db.faults():

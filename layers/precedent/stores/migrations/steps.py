@@ -8,6 +8,7 @@ from collections.abc import Callable
 from precedent.stores.encoding import NewerFormat
 from precedent.stores.interface import Stores
 from precedent.stores.migrations.relearning import find_doubtful_labels
+from precedent.stores.migrations.release_files import store_release_files
 from precedent.stores.migrations.work import drop_unchosen_limits, index_reviews, move_work
 
 
@@ -24,6 +25,7 @@ STEPS: list[Callable[[Stores], None]] = [
     drop_unchosen_limits,
     find_doubtful_labels,
     index_reviews,
+    store_release_files,
 ]
 
 _DONE = ("migrations", "done")

@@ -25,7 +25,6 @@ def show_releases(visit: Visit) -> Response:
         cleared=cleared[:SHOWN],
         count=len(cleared),
         releases=[upload for upload in uploads.recent(stores, caller) if upload.purpose == "release"],
-        is_local=bool(stores.database),
     )
 
 

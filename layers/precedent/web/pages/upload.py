@@ -29,7 +29,6 @@ def show_upload_form(visit: Visit, purpose: uploads.Purpose = "score") -> Respon
         orgs=visible_orgs(stores, caller),
         org_names=visit.site.totals().org_names,
         limit=visit.site.hosting.upload_bytes >> 20,
-        is_local=bool(stores.database),
         columns=uploads.column_map(stores, caller),
     )
 

@@ -1,6 +1,7 @@
 """Files of claims or outcomes: announce one, send it, and follow it."""
 
 import asyncio
+import gzip
 import tempfile
 from pathlib import Path
 from typing import Annotated
@@ -79,7 +80,7 @@ def get_upload(visit: Visit, upload_id: str) -> Response:
 
 @router.post("/cleared", **gives(Upload, status=201))
 def release_cleared_claims(visit: Visit) -> Response:
-    """Make a release of your organizations' held claims that have been cleared. Only on your own server."""
+    """Make a release of your organizations' held claims that have been cleared."""
     upload = release_cleared(visit.stores, visit.caller)
     visit.site.hosting.outcomes_arrived()
     return answer(upload, 201)
@@ -92,14 +93,15 @@ def download_release(visit: Visit, upload_id: str, part: downloads.Part) -> Resp
     upload = uploads.find(stores, caller, upload_id)
     if upload.state == "working" or not (upload.to_send if part == "send" else upload.to_fix):
         raise HTTPException(404, f"This upload has no claims to {part}, or has yet to finish.")
-    if not (path := downloads.path_of(stores, upload.id, part)).exists():
-        raise HTTPException(404, "The file is no longer here, as after the home was restored from a backup.")
-    content = path.read_bytes()
+    if not (packed := downloads.gzipped(stores, upload.id, part)):
+        raise HTTPException(404, "The file is no longer here, as after the home was restored from an old backup.")
     record_action(stores, "download_release", caller.name, part)
     if part == "send":
         uploads.save(stores, caller, replace(upload, downloaded=True))
-    name = f"{part}-{upload.started:%Y%m%d}-{upload.id[:6]}.837"
-    return Response(content, headers={"content-disposition": f'attachment; filename="{name}"'}, media_type=_X12)
+    headers = {"content-disposition": f'attachment; filename="{part}-{upload.started:%Y%m%d}-{upload.id[:6]}.837"'}
+    if "gzip" in visit.request.headers.get("accept-encoding", ""):  # on AWS, an answer holds only 6 MB
+        return Response(packed, headers=headers | {"content-encoding": "gzip"}, media_type=_X12)
+    return Response(gzip.decompress(packed), headers=headers, media_type=_X12)
 
 
 @router.get("/{upload_id}/rejections", **gives(Paged[Rejection]))
