@@ -52,7 +52,7 @@ def others(name: str, folders: list[Path]) -> Iterator[Sequence[object]]:
         if not trained.exists():
             precedent(trained, "train", world / "history.csv.gz", world / "open.csv.gz")
         yield ["handlers", world, trained]
-        yield from (["handlers", folder / "world", folder / "home", "--cold-start"] for folder in folders[1:])
+        yield from (["growth", world, trained, folder / "world", folder / "home"] for folder in folders[1:])
     elif name == "spark":
         yield ["spark", world, folders[0] / "spark"]
     elif name == "readers":

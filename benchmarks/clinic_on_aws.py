@@ -1,13 +1,15 @@
 """A simulated billing company's first weeks, by the same commands on a home and on a stack. Do the decisions agree?
 
-    python -m benchmarks.clinic_on_aws WORLD TABLES [--weeks N] [--day-one]
+    python -m benchmarks.clinic_on_aws WORLD (--home TRAINED_HOME | --day-one TABLES) [--weeks N]
 
 The stacks are stood up in moto, with a real OpenSearch server, and each call is checked against its role's policy.
+A trained home is copied there as `home_on_stack` says, with all of its lines indexed. On day one, both start empty.
 """
 
 import argparse
 import json
 import os
+import shutil
 import sys
 import tempfile
 from collections.abc import Callable
@@ -16,8 +18,12 @@ from pathlib import Path
 from typing import Any
 
 from benchmarks.handlers import listening
+from benchmarks.home_on_stack import copy_home
 from benchmarks.targets import Figures, at_least, at_most, report
 from precedent.cli.main import run
+from precedent.service.stores import open_stores
+from precedent.service.workflow import learn
+from precedent.tuning import collect_seldom
 from tests.aws.deployed import Deployed
 from tests.aws.mocked import mocked_aws
 from tests.aws.real_search import real_search
@@ -32,9 +38,8 @@ def decisions(command: Callable[..., int], given: argparse.Namespace, out: Path)
             sys.exit(f"`{line[0]}` ended with status {status}")
 
     found: list[dict[str, Any]] = []
-    do("reference", "add", given.tables)
-    if not given.day_one:
-        do("train", given.world / "history")
+    if given.day_one:
+        do("reference", "add", given.day_one)
     for week in sorted(given.world.glob("week*"))[: given.weeks]:
         do("learn", week / "eligibility")
         do("score", week / "claims", "--out", out)
@@ -59,15 +64,25 @@ def compared(home: list[dict[str, Any]], stack: list[dict[str, Any]]) -> Figures
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("world", type=Path)
-    parser.add_argument("tables", type=Path, help="the folder of published tables")
+    start = parser.add_mutually_exclusive_group(required=True)
+    start.add_argument("--home", type=Path, help="with the tables, trained on the world's history; it is left as it is")
+    start.add_argument("--day-one", type=Path, metavar="TABLES", help="no history and no model, only these tables")
     parser.add_argument("--weeks", type=int, default=2)
-    parser.add_argument("--day-one", action="store_true", help="with no history and no model")
     given = parser.parse_args()
+    collect_seldom()
     with tempfile.TemporaryDirectory() as scratch, open(os.devnull, "w") as unread, redirect_stdout(unread):
-        out = Path(scratch, "week.jsonl")
-        home = decisions(lambda *line: run([*line, "--home", f"{scratch}/home"]), given, out)
-        with mocked_aws(validating=False), real_search("1g", brief=given.day_one) as server:
+        out, before, after = (Path(scratch, name) for name in ("week.jsonl", "before", "after"))
+        if given.home:
+            learn(trained := open_stores(shutil.copytree(given.home, before)))
+            trained.scrub()  # which leaves the whole log in one file
+            shutil.copytree(before, after)
+        home = decisions(lambda *line: run([*line, "--home", str(after)]), given, out)
+        with mocked_aws(validating=False), real_search("1g", brief=not given.home) as server:
             stack = Deployed(synthesize(), server.url)
+            if given.home:
+                copy_home(stack, trained, open_stores(after).log.changed_since(trained.log.position()))
+            else:
+                stack.tick("writer")  # as the end of a deployment does
             with listening(stack):
                 on_stack = decisions(stack.command, given, out)
     print("Simulated claims")

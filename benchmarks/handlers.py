@@ -1,15 +1,15 @@
 """The Lambda handlers beside the command: whether they agree on the replay, how quick they are, and what they use.
 
-    python -m benchmarks.handlers WORLD TRAINED_HOME [--cold-start]
+    python -m benchmarks.handlers WORLD TRAINED_HOME [--latency]
 
-The stacks are stood up in moto, with a real OpenSearch server. The home's models and counts are copied there and all
-its lines indexed; of its log, only the patients in play are loaded. Time inside moto is its processor time, taken off
+The stacks are stood up in moto, with a real OpenSearch server. The home is copied there as `home_on_stack` says,
+with all of its lines indexed. Time inside moto is its processor time, taken off
 the wall clock. Nothing here measures the network or AWS's own services.
 """
 
 import argparse
-import gc
 import json
+import math
 import shutil
 import sys
 import tempfile
@@ -17,8 +17,8 @@ import time
 from collections import Counter
 from collections.abc import Iterator
 from contextlib import contextmanager, redirect_stdout
-from datetime import date
 from io import StringIO
+from itertools import chain
 from pathlib import Path
 from statistics import median
 from typing import Any
@@ -28,6 +28,7 @@ from moto.core.botocore_stubber import BotocoreStubber
 
 from benchmarks.capacity import metered
 from benchmarks.command import precedent, weeks_of
+from benchmarks.home_on_stack import copy_home
 from benchmarks.targets import at_least, at_most, report
 from precedent.claims.claim import Claim
 from precedent.claims.readers.files import read_files
@@ -35,13 +36,12 @@ from precedent.claims.record import patient_key
 from precedent.claims.writers.json_claims import claim_to_json
 from precedent.cloud import names
 from precedent.engine.precedents.search import Searchable
-from precedent.engine.precedents.segments import Segment, Segments
 from precedent.service.stores import Stores, open_stores
 from precedent.service.workflow import learn
+from precedent.stores.aws import log_copy
 from precedent.tuning import collect_seldom
 from tests.aws.deployed import Deployed, as_batch
 from tests.aws.mocked import mocked_aws
-from tests.aws.quick_dynamodb import answer
 from tests.aws.real_search import call, real_search
 from tests.aws.runtime import cold_start, moto_on_loopback
 from tests.index_stories import queries_from, recall
@@ -53,56 +53,14 @@ FILTERS = (("topic", "payer"), ("topic", "plan"), ("topic",), ("payer",), (), ("
 TARGETS = {
     "same recommendation, share": at_least(0.99),
     "same primary score, share": at_least(1),
-    "one claim, ms": at_most(30),
-    "batch of 100, ms a claim": at_most(5),
-    "cold start to first answer, s": at_most(4),
+    "one claim, ms": at_most(25),
+    "batch of 100, ms a claim": at_most(3),
+    "cold start to first answer, s": at_most(1.5),
     "peak memory, MB": at_most(1500),
     **{f"recall@10 within {' '.join(match) or 'all'}": at_least(0.95) for match in FILTERS},
 }
 RUNS = {"one claim, ms": (1, 200), "batch of 100, ms a claim": (100, 10)}  # claims in a run, and runs
 Week = tuple[list[Claim], list[Claim]]
-
-
-def load(stack: Deployed, local: Stores, claims: list[Claim], most_lines: int | None = None) -> None:
-    """Put the home's live model on the stack, with the histories of these claims' patients."""
-    records = sorted(local.log.of_patients({patient_key(x, 0) for x in claims}), key=lambda record: record.received)
-    live = local.models.live("")
-    assert live
-    state, samples = local.models.learned("", live.pointer)
-    pieces = [state.segments.settled[0].lines.take(slice(most_lines))] if most_lines else state.segments.pieces()
-    state.segments = Segments.of(*map(Segment.of, pieces))
-    with stack.stores() as stores, stores.models.artifacts.writing(), _without_http(stores):
-        stores.log.add([record.claim for record in records], "history", date.today())
-        for name in local.models.artifacts.names():
-            if name.startswith(("costs-", "all-bundle-")):
-                stores.models.artifacts.put(name, local.models.artifacts.get(name))
-        for name, body in local.documents.all("costs").items():
-            stores.documents.put("costs", name, body)
-        stores.models.publish(
-            "",
-            live.bundle,
-            live.snapshot,
-            state,
-            samples,
-            local.models.rules("", live.pointer),
-            stores.log.position(),
-            None,
-            purge=True,
-        )
-        if not most_lines:
-            learn(stores)  # the first one reads the whole log, which is no part of an outcome's cost
-    print(f"Loaded {len(records):,} claims and indexed {state.segments.size:,} lines.", file=sys.stderr)
-    gc.freeze()  # moto's millions of objects are not for the handlers to pay for
-
-
-def _without_http(stores: Any) -> Any:
-    client = stores.documents._table.client
-    send, region = client._make_api_call, client.meta.region_name
-
-    def directly(operation: str, params: dict[str, Any]) -> Any:
-        return send(operation, params) if (found := answer(region, operation, params)) is None else found
-
-    return patch.object(client, "_make_api_call", directly)
 
 
 def the_index(stack: Deployed, server: Any, local: Stores) -> dict[str, float]:
@@ -126,7 +84,7 @@ def agreement(stack: Deployed, home: Path, weeks: list[Week]) -> dict[str, float
     file, out = home.parent / "in.jsonl", home.parent / "out.jsonl"
     theirs: dict[str, dict[str, object]] = {}
     used = {"claim scored": Counter[str](), "outcome learned": Counter[str]()}
-    with listening(stack) as heard:
+    with listening(stack) as heard, patch.object(log_copy, "MOST_BEHIND", math.inf):  # only its size is there
         for week in weeks:
             steps = zip(("scorer", "learner"), week, (("score", "--out", out), ("learn",)), used.values())
             for name, given, command, theirs_used in steps:
@@ -228,32 +186,34 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__, formatter_class=argparse.RawDescriptionHelpFormatter)
     parser.add_argument("world", type=Path)
     parser.add_argument("home", type=Path, help="just after training on the world's history; it is left as it is")
-    parser.add_argument("--cold-start", action="store_true", help="only that and memory, over an index of 2,000 lines")
+    parser.add_argument("--latency", action="store_true", help="only that, the cold start and memory")
+    parser.add_argument("--lines", type=int, help="with --latency, index only this many")
     given = parser.parse_args()
     collect_seldom()
 
     def read(path: Path) -> list[Claim]:
         return [claim for reading in read_files([path]) for claim in reading.claims]
 
-    files, quick = weeks_of(given.world), given.cold_start
-    weeks = [] if quick else [(read(claims), read(outcomes)) for claims, outcomes in files[:2]]
-    later = read(files[len(weeks)][0])[: 101 + (0 if quick else sum(size * runs for size, runs in RUNS.values()))]
+    files = weeks_of(given.world)
+    weeks = [] if given.latency else [(read(claims), read(outcomes)) for claims, outcomes in files[:2]]
+    later = read(files[len(weeks)][0])[: 101 + sum(size * runs for size, runs in RUNS.values())]
+    in_play = {patient_key(claim, 0) for claim in chain(later, *chain(*weeks))}
     with (
         tempfile.TemporaryDirectory() as scratch,
         mocked_aws(validating=False),
-        real_search("1g", brief=quick) as server,
+        real_search("1g") as server,
         redirect_stdout(StringIO()) as logged,
     ):
         stack, unused, figures = Deployed(synthesize(), server.url), iter(later), dict[str, float]()
-        if quick:
-            load(stack, open_stores(given.home), later, most_lines=2000)
+        if given.latency:
+            copy_home(stack, open_stores(given.home), in_play, most_lines=given.lines, without=("-segment-",))
         else:
             local = open_stores(home := Path(shutil.copytree(given.home, Path(scratch) / "home")))
-            learn(local)  # or the command alone would later learn from patients who are not loaded here
-            load(stack, local, [*later, *(claim for week in weeks for claims in week for claim in claims)])
-            figures = the_index(stack, server, local) | agreement(stack, home, weeks) | timings(stack, unused)
-            assert "Scored.pass" in logged.getvalue() and "Degraded" not in logged.getvalue()
-        figures |= cold_starts(stack, unused)
+            learn(local)  # or the command alone would later learn from patients who are not copied
+            copy_home(stack, local, in_play)
+            figures = the_index(stack, server, local) | agreement(stack, home, weeks)
+        figures |= timings(stack, unused) | cold_starts(stack, unused)
+        assert "Scored.pass" in logged.getvalue() and "Degraded" not in logged.getvalue()
     sys.exit(not report(figures, TARGETS))
 
 

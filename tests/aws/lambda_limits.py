@@ -54,6 +54,7 @@ def main():
         libraries = sorted({line.split()[-1] for line in maps if ".so" in line})
         peak = next(int(line.split()[1]) << 10 for line in status if line.startswith("VmHWM"))
     measured = {"seconds": ends, "libraries": libraries, "peak_bytes": peak, "disk_bytes": disk_bytes}
+    measured["processor_seconds"] = time.process_time()
     print(json.dumps({"answers": answers} | measured))
 
 
