@@ -9,7 +9,6 @@ from msgspec.structs import replace
 from precedent.claims.problems import PrecedentError
 from precedent.claims.reasons import REASONS, REGISTRY
 from precedent.engine.features.line_columns import PAID
-from precedent.engine.features.lines import org_key
 from precedent.engine.layout import Outdated
 from precedent.engine.precedents.embedding import Embedding
 from precedent.engine.precedents.indexing import Indexed
@@ -80,7 +79,7 @@ def archetype_report(stores: Stores, model: Watched, org: str | None, queue: str
     grouping, lines, whose = read_grouping(stores, model.scope), model.lines, model.org if org is None else org
     if not grouping or not grouping.archetypes:
         return Archetypes(whose, model.today, int(_is_recent_denial(lines, model).sum()))
-    rows = np.arange(lines.size) if whose is None else np.flatnonzero(lines.org == org_key(whose))
+    rows = np.arange(lines.size) if whose is None else model.rows_of(whose)
     own = lines.take(rows)
     denied = _with_money(stores, model.segments.take(rows[_is_recent_denial(own, model)], Indexed))
     denied.vector = _vectors(_embedding(stores, model.scope, grouping), denied.fields)
@@ -134,7 +133,7 @@ def _shift(scope: str, old: Grouping, new: Grouping, kept: float) -> ArchetypeSh
 
 
 def _is_recent_denial(lines: Watchable, model: Watched) -> Array:
-    return (lines.outcome > PAID) & (lines.decided > model.lines.decided.max() - WINDOW_DAYS)
+    return (lines.outcome > PAID) & (lines.decided > model.last_decided - WINDOW_DAYS)
 
 
 def _embedding(stores: Stores, scope: str, grouping: Grouping) -> Embedding:

@@ -1,23 +1,34 @@
 """What the watches look at: each model in force with the lines that it has learned, and the claims now in flight."""
 
+import heapq
+from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property, partial
+from operator import attrgetter
+from typing import NamedTuple
 
 import numpy as np
 
 from precedent.claims.problems import PrecedentError
 from precedent.claims.record import Record
+from precedent.engine.calibration import SAMPLES_USED
+from precedent.engine.features.lines import org_key
 from precedent.engine.features.unreviewed import is_set_aside
 from precedent.engine.precedents.segments import Segments
 from precedent.engine.scores import ClaimSamples
+from precedent.engine.shards import by_group
+from precedent.engine.table import Array, locate
 from precedent.monitoring.alerts import Watchable
 from precedent.monitoring.drift import RECENT_DAYS
+from precedent.service.executor import over_log
 from precedent.service.settings import read_settings, scope_of
 from precedent.stores.interface import Stores
 from precedent.stores.models import Live
 
 NO_MODEL = "There is no model yet. Run `precedent train FILE` on past claims and their outcomes."
+_MOST_RECENT = 2 * SAMPLES_USED  # with some to spare, since a later shard may move `today` on
 
 
 @dataclass
@@ -31,8 +42,36 @@ class Watched:
     today: date  # the latest date in the data
     # These are filled by `read_traffic`.
     open: list[Record] = field(default_factory=list)  # with a line that the payer has yet to answer
-    recent: list[Record] = field(default_factory=list)  # sent in the last RECENT_DAYS
+    recent: list[Record] = field(default_factory=list)  # a sample of those sent in the last RECENT_DAYS
     unlearned: list[Record] = field(default_factory=list)  # answered, but not yet in the counts or the index
+
+    def rows_of(self, org: str) -> Array:
+        """Of `lines`."""
+        return self._rows_by_org.get(org_key(org), np.empty(0, np.intp))
+
+    @cached_property
+    def _rows_by_org(self) -> dict[int, Array]:
+        return dict(by_group(self.lines.org, np.arange(self.lines.size)))
+
+    @cached_property
+    def last_decided(self) -> int:
+        return int(self.lines.decided.max())
+
+
+class _Asked(NamedTuple):
+    scope: str
+    org: str | None
+    today: date
+
+
+@dataclass
+class _Traffic:
+    """Of one shard, as in `Watched`."""
+
+    today: date
+    open: list[Record] = field(default_factory=list)
+    recent: list[Record] = field(default_factory=list)
+    unlearned: list[Record] = field(default_factory=list)
 
 
 def known_org(stores: Stores, org: str | None) -> str | None:
@@ -71,21 +110,41 @@ def watched(stores: Stores, org: str | None = None) -> Iterator[Watched]:
 
 def read_traffic(stores: Stores, models: Sequence[Watched]) -> None:
     """One pass over the log, for all of the models."""
-    by_org = {each.org: (each, set(each.live.snapshot.counted.tolist())) for each in models}
-    for record in stores.log.records() if models else ():
+    asked = [_Asked(each.scope, each.org, each.today) for each in models]
+    for shard in over_log(stores, None, partial(_traffic_in, asked)) if models else ():
+        for model, traffic in zip(models, shard):
+            model.open += traffic.open
+            model.unlearned += traffic.unlearned
+            model.today = max(model.today, traffic.today)
+            recent = (x for x in (*model.recent, *traffic.recent) if _is_recent(x, model.today))
+            model.recent = heapq.nsmallest(_MOST_RECENT, recent, attrgetter("key"))  # keys are hashes: a fair sample
+
+
+def _traffic_in(asked: list[_Asked], stores: Stores, records: list[Record]) -> list[_Traffic]:
+    by_org = defaultdict(list)
+    for record in records:
+        by_org[record.claim.provider_org_id].append(record)
+    return [_traffic_of(stores, each, records if each.org is None else by_org[each.org]) for each in asked]
+
+
+def _traffic_of(stores: Stores, asked: _Asked, records: list[Record]) -> _Traffic:
+    traffic = _Traffic(asked.today)
+    if not (records and (live := stores.models.live(asked.scope))):
+        return traffic
+    places = locate(live.snapshot.counted, np.array([record.key for record in records], np.int64))
+    for record, is_counted in zip(records, (places >= 0).tolist()):
         claim = record.claim
-        if not (found := by_org.get(None) or by_org.get(claim.provider_org_id)):
-            continue
-        model, counted = found
         answered = [line.outcome.adjudicated_date for line in claim.lines if line.outcome]
-        if answered and record.key not in counted and not is_set_aside(record):
-            model.unlearned.append(record)
-            model.today = max(model.today, *filter(None, answered))
+        if answered and not is_counted and not is_set_aside(record):
+            traffic.unlearned.append(record)
+            traffic.today = max(traffic.today, *filter(None, answered))
         if len(answered) < len(claim.lines) and not (record.superseded or record.voided):
-            model.open.append(record)
-        if claim.submitted_date and (model.today - claim.submitted_date).days < RECENT_DAYS:
-            model.recent.append(record)
-            model.today = max(model.today, claim.submitted_date)
-    for model in models:
-        sent = np.array([record.claim.submitted_date for record in model.recent], "M8[D]")
-        model.recent = [model.recent[at] for at in np.flatnonzero(sent > np.datetime64(model.today) - RECENT_DAYS)]
+            traffic.open.append(record)
+        if claim.submitted_date and _is_recent(record, traffic.today):
+            traffic.recent.append(record)
+            traffic.today = max(traffic.today, claim.submitted_date)
+    return traffic
+
+
+def _is_recent(record: Record, today: date) -> bool:
+    return (today - (record.claim.submitted_date or date.min)).days < RECENT_DAYS
