@@ -40,8 +40,11 @@ def test_a_schedule_with_a_title_two_settings_and_dates(name):
     [
         ([["Code", "PPO rate", "HMO rate"], ["99213", 1, 2]], 'could be the rate: "PPO rate", "HMO rate"'),
         ([["Code", "Rate"], ["99213", 90], ["99213", 95]], "row 3 gives 99213 a second rate"),
-        ([["Code", "Rate"], ["99213", "-90"]], "row 2 has a rate"),
-        ([["Code", "Rate"], ["99213", "120%"]], "row 2 has a rate"),
+        ([["Code", "Rate"], ["99213", "-90"]], 'row 2, "Rate" is not an amount'),
+        ([["Code", "Rate"], ["99213", "120%"]], 'row 2, "Rate" is not an amount'),
+        ([["Code", "Mod", "Rate"], ["71046", "26 or TC", 9]], 'row 2, "Mod" is not one modifier'),
+        ([["Code", "Rate", "Start"], ["99213", 9, "15/1/2026"]], 'row 2, "Start" is not a real date'),
+        ([["Code", "Rate"], ["99213", 9], ["99214, 99215", 9]], "row 3 has a rate, and its code cannot be read"),
         ([["Code", "Rate"], ["99211-99215", 90]], "range of codes"),
         ([["Name", "Phone"], ["A", 1]], "no column of procedure codes"),
     ],
@@ -49,6 +52,24 @@ def test_a_schedule_with_a_title_two_settings_and_dates(name):
 def test_what_is_ambiguous_is_refused(rows, cause):
     with pytest.raises(PrecedentError, match=cause):
         read_schedule(*table("fees.csv", rows))
+
+
+@pytest.mark.parametrize("delimiter", ",;\t|")
+def test_a_schedule_reads_the_same_however_it_was_typed_or_saved(delimiter):
+    rows = [
+        ["Code", "Modifier", "Rate", "Effective From", "Effective To", "Explanation"],
+        ["99213.0", "N/A", "95.5", "1/1/26", "12/31/30", "Visit"],
+        ["71046", "26.0", "11.0", "1-Jan-26", "12/31/9999", ""],
+        ["20610*", "Global", "60", "1/1/2026 0:00", "NULL", ""],
+        ["71045 - TC", "", "20", "46023", "", ""],
+    ]
+    starts = date(2026, 1, 1)
+    assert read_schedule(*table("fees.csv", rows, delimiter)).rates == {
+        "99213": [Rate(9550, 9550, starts, date(2030, 12, 31))],
+        "71046-26": [Rate(1100, 1100, starts)],
+        "20610": [Rate(6000, 6000, starts)],
+        "71045-TC": [Rate(2000, 2000, starts)],
+    }
 
 
 def test_the_rate_column_can_be_named():

@@ -95,6 +95,13 @@ def test_a_list_of_covered_diagnoses_catches_the_other_diagnoses():
         read_list(table("list.csv", [rows[0], rows[1], rows[3], rows[2]])[1], "diagnoses")
 
 
+def test_a_list_may_come_from_a_data_frame_and_a_diagnosis_with_no_procedure_is_named():
+    rows = [["CPT", "ICD-10"], ["", "J18.9"], ["82306.0", "E55.0"]]
+    listed = read_list(table("list.csv", rows, "|")[1], "diagnoses")
+    assert [(x.procedure_codes, x.diagnoses) for x in listed.covered] == [(("82306",), ("E550*",))]
+    assert len(listed.warnings) == 1 and "Row 2" in listed.warnings[0]
+
+
 def test_the_command_says_what_a_rule_would_have_caught_before_it_saves(tmp_path):
     def run(*words):
         return CliRunner().invoke(precedent, [*words, "--home", str(tmp_path / "home")], catch_exceptions=False).stdout

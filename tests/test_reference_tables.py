@@ -262,3 +262,9 @@ def test_no_damage_gives_anything_but_a_refusal():
         except PrecedentError:
             refused += 1
     assert refused > 60
+
+
+def test_code_pairs_that_a_spreadsheet_saved_with_empty_columns_read_the_same():
+    name, data = code_pairs([("99213", "36415", "20200101", "*", "1")])
+    plain, padded = (reference_of((name, x)) for x in (data, data.replace(b"\r\n", b"\t\t\r\n")))
+    assert padded.editions == plain.editions

@@ -29,6 +29,7 @@ from precedent.sample import simulate
 from precedent.service.admin.backup import back_up
 from precedent.service.reports.digest import write_digests
 from precedent.service.stores import open_stores
+from tests import x12_answers
 from tests.aws.mocked import mocked_aws, provision
 from tests.aws.stand_in_search import stand_in_search
 from tests.infra.synthesis import synthesize
@@ -66,7 +67,8 @@ def do_work(home):
     """Gives an operator's token, a claim that has been overridden and assigned, and a provider that was reviewed."""
     command(home, "providers", "scan")
     write_digests(open_stores(home))
-    command(home, "token", "--org", ORG, "--name", "biller 1")
+    for number, org in enumerate((ORG, ORG, x12_claims.HOSPITAL, x12_answers.ORG), 1):
+        command(home, "token", "--org", org, "--name", f"biller {number}")
     token = command(home, "token", "--role", "operator", "--name", "operator").strip()
     api = client(home, token)
     queues = [api.get(f"/v1/worklist?org={ORG}&queue={queue}").json()["items"] for queue in ("before", "denied")]

@@ -1,20 +1,23 @@
 """A payer's fee schedule, from a spreadsheet as the payer sent it."""
 
-import csv
-import io
 import re
 from collections import defaultdict
+from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import dataclass, field
 from datetime import date
+from typing import TypeVar
 
-from precedent.claims.problems import PrecedentError
-from precedent.claims.readers.packing import Allowance, Archive
-from precedent.claims.readers.sheets import sheets_of
+from precedent.claims.problems import FieldError, PrecedentError
+from precedent.claims.readers import fields
+from precedent.claims.readers.contract import BLANKS
 from precedent.costs.contracts import Rate
 from precedent.costs.fees import to_cents
-from precedent.reference.importers.published import PublishedFile, Row, column, day_of, procedure_code, squeezed
+from precedent.reference.importers.published import HEADER_ROWS, Row, column, procedure_code, squeezed
+from precedent.reference.importers.spreadsheets import sheets_in
 from precedent.reference.tables import with_modifier
+
+T = TypeVar("T")
 
 MAX_BYTES = 20 << 20
 MAX_RATES = 100_000
@@ -22,6 +25,9 @@ _CODE = (r"(cpt|hcpcs?|cpthcpcs|hcpcscpt|cpt4|proc|procedure|service|billing)(co
 _MONEY = re.compile(r"fee|rate|allow|amount|amt|price|reimburs|payment|^(non)?fac(ility)?$|^office$")
 _NOT_MONEY = re.compile(r"charge|billed|date|type|name|desc|rvu|percent|medicare|indicator|prior|previous|nonpar|limit")
 _OFFICE = re.compile(r"nonfac|office|^nf")
+_MODIFIER = r"mod(ifier)?s?1?"
+_STARTS = r"(eff(ective)?)?(start|begin|from)(date|dt)?|eff(ective)?(date|dt)?"
+_ENDS = r"(eff(ective)?)?(end|to|thru|through|term(ination)?|exp(ir(ation|y|es))?)(date|dt)?"
 _AMOUNT = re.compile(r"\$?\s*((?:\d{1,3}(?:,\d{3})+|\d{1,7})?(?:\.\d+)?)")
 
 
@@ -37,42 +43,44 @@ def read_schedule(name: str, data: bytes, rate_column: str = "") -> Schedule:
     try:
         if len(data) > MAX_BYTES:
             raise PrecedentError(f"it is larger than the limit of {MAX_BYTES >> 20} MB")
-        if data.startswith(b"PK"):
-            sheets = sheets_of(io.BytesIO(data), Archive(io.BytesIO(data), Allowance(len(data))))
-            files = [PublishedFile((name,), b"", rows) for rows in sheets]
-        else:
-            files = [PublishedFile((name,), data)]
-        for file in files:
-            _read_sheet(file, rate_column, schedule)
+        for sheet in sheets_in(data):
+            _read_sheet(sheet, rate_column, schedule)
         if not schedule.rates:
             raise PrecedentError("it has no column of procedure codes beside one of rates. It must be .xlsx or .csv")
-    except (PrecedentError, csv.Error) as error:
-        raise PrecedentError(f"{name}: {error}.") from None
+    except PrecedentError as error:
+        raise PrecedentError(f"{name}: {str(error).removesuffix('.')}.") from None
     for rates in schedule.rates.values():
         rates.sort(key=lambda rate: rate.starts or date.min, reverse=True)
     return schedule
 
 
-def _read_sheet(file: PublishedFile, rate_column: str, schedule: Schedule) -> None:
-    for headings in file.top:
+def _read_sheet(sheet: list[Row], rate_column: str, schedule: Schedule) -> None:
+    for headings in sheet[:HEADER_ROWS]:
         if (code_at := column(headings, *_CODE)) is not None and (money := _rate_columns(headings, rate_column)):
             break
     else:
         return
-    header = file.top.index(headings)
-    modifier_at = column(headings, r"mod(ifier)?s?1?")
-    date_columns = column(headings, r"(eff(ective)?|start|begin)(date|dt)?"), column(headings, r"(end|term|exp).*")
-    for number, row in enumerate(file.rows(), 1):
-        row += [""] * (len(headings) - len(row))
-        if number <= header + 1 or not (key := _key(row[code_at], "" if modifier_at is None else row[modifier_at])):
-            if number > header + 1 and re.fullmatch(r"\w{5}\s*-\s*\w{5}", row[code_at]):
-                raise PrecedentError(f"row {number} has a range of codes. Remove it, and enter it as an exception")
-            continue
+    header = sheet.index(headings)
+    modifier_at, date_columns = column(headings, _MODIFIER), (column(headings, _STARTS), column(headings, _ENDS))
+
+    def read(value_of: Callable[[str], T], row: Row, at: int | None, number: int) -> T:
         try:
-            office, facility = (_cents(row[at]) for at in money)
-            starts, ends = (None if at is None else day_of(row[at]) for at in date_columns)
-        except ValueError:
-            raise PrecedentError(f"row {number} has a rate or a date that cannot be read") from None
+            return value_of("" if at is None else row[at])
+        except FieldError as error:
+            raise PrecedentError(f'in row {number}, "{headings[at or 0][:40]}" {error}') from None
+
+    for number, row in enumerate(sheet[header + 1 :], header + 2):
+        row += [""] * (len(headings) - len(row))
+        code, own_modifier = _code(row[code_at])
+        if not code:
+            if re.fullmatch(r"\w{5}\s*[-–]\s*\w{5}", row[code_at]):
+                raise PrecedentError(f"row {number} has a range of codes. Remove it, and enter it as an exception")
+            if re.search(r"\b(?:\d{4}[\dFTU]|[A-V]\d{4})\b", row[code_at]) and any(row[at] for at in money):
+                raise PrecedentError(f"row {number} has a rate, and its code cannot be read. Give one code in a row")
+            continue
+        key = with_modifier(code, own_modifier or read(_modifier, row, modifier_at, number))
+        office, facility = (read(_cents, row, at, number) for at in money)
+        starts, ends = (read(_day, row, at, number) for at in date_columns)
         rate = Rate(office=office, facility=facility, starts=starts, ends=ends)
         if not (office or facility):
             schedule.unpriced += 1
@@ -98,14 +106,31 @@ def _rate_columns(headings: Row, chosen: str) -> tuple[int, int] | None:
     return ((office or facility)[0], (facility or office)[0]) if money else None
 
 
-def _key(code: str, modifier: str) -> str:
-    """Blank for a row that names no code, such as a heading or a footnote."""
-    if found := re.fullmatch(r"(\w{5})[- ]?(\w\w)", code):
+def _code(text: str) -> tuple[str, str]:
+    """With any modifier that is written on it. Blank for a heading or a footnote."""
+    code, modifier = text.rstrip("*†‡ "), ""  # such a mark points to a footnote
+    if found := re.fullmatch(r"(\w{5})\s*[-–,]?\s*(\w\w)", code):
         code, modifier = found.groups()
     with suppress(ValueError):
         if re.search(r"\d{3}", code):
-            return with_modifier(procedure_code(code), "" if modifier in ("0", "00", "-") else modifier.upper())
-    return ""
+            return procedure_code(code), modifier.upper()
+    return "", ""
+
+
+def _modifier(text: str) -> str:
+    if text.lower() in (*BLANKS, "", "0", "00", "global"):
+        return ""
+    if not re.fullmatch("[A-Z0-9]{2}", text.upper()):
+        raise FieldError("is not one modifier")
+    return text.upper()
+
+
+def _day(text: str) -> date | None:
+    """A rate with no end is often given one such as 12/31/9999."""
+    if text.lower() in (*BLANKS, "*", "0") or re.search(r"\b[29]999(?:\b|1231)", text):
+        return None
+    day = fields.day(text)
+    return day.replace(year=day.year + 100) if day and day.year < 1980 else day  # 12/31/30 is not in 1930
 
 
 def _cents(text: str) -> int | None:
@@ -113,5 +138,5 @@ def _cents(text: str) -> int | None:
     if not re.search(r"\d", text):
         return None
     if not (found := _AMOUNT.fullmatch(text)):
-        raise ValueError
+        raise FieldError("is not an amount in dollars")
     return to_cents(100 * float(found[1].replace(",", ""))) or None

@@ -16,6 +16,7 @@ from precedent.claims.readers import fields
 from precedent.claims.reasons import REASONS
 from precedent.claims.record import key_of
 from precedent.claims.registry import FIELDS
+from precedent.edits.codes import code_set
 from precedent.edits.conditions import NAMES, Condition, Test, magnitude, number_text
 from precedent.edits.user_rule import Covered, Rule
 
@@ -31,69 +32,13 @@ _CONDITION = re.compile(
 _CODE = re.compile(r"[A-Z0-9]{1,48}\*?")
 _CODE_RANGE = re.compile(r"([A-Z0-9]{5})(?:-|–|\.\.)([A-Z0-9]{5})")
 _SPELLED = re.compile(r"(?:(\d{4}[A-Z]{0,2}) )?(?:(\w{2,3}\*\w{1,3}) )?([A-Z][A-Z0-9]{1,2})(\d\d(?:-\d+)?)")
-_SEGMENTS = frozenset(
-    [
-        "ST",
-        "BHT",
-        "HL",
-        "NM1",
-        "N2",
-        "N3",
-        "N4",
-        "REF",
-        "PER",
-        "PRV",
-        "CUR",
-        "SBR",
-        "PAT",
-        "DMG",
-        "CLM",
-        "DTP",
-        "CL1",
-        "DN1",
-        "DN2",
-        "PWK",
-        "CN1",
-        "AMT",
-        "K3",
-        "NTE",
-        "CR1",
-        "CR2",
-        "CR3",
-        "CRC",
-        "HI",
-        "HCP",
-        "CAS",
-        "OI",
-        "MIA",
-        "MOA",
-        "LX",
-        "SV1",
-        "SV2",
-        "SV3",
-        "SV5",
-        "TOO",
-        "QTY",
-        "MEA",
-        "PS1",
-        "LIN",
-        "CTP",
-        "SVD",
-        "LQ",
-        "FRM",
-    ]
+_SEGMENTS = code_set(
+    "ST BHT HL NM1 N2 N3 N4 REF PER PRV CUR SBR PAT DMG CLM DTP CL1 DN1 DN2 PWK CN1 AMT K3 NTE CR1 CR2 CR3 CRC HI HCP"
+    " CAS OI MIA MOA LX SV1 SV2 SV3 SV5 TOO QTY MEA PS1 LIN CTP SVD LQ FRM"
 )
 _NORMALIZED = (
-    "procedure_code",
-    "revenue_code",
-    "place_of_service",
-    "bill_type",
-    "drg",
-    "ndc",
-    "sex",
-    "plan_type",
-    "specialty",
-    "region",
+    *("procedure_code", "revenue_code", "place_of_service", "bill_type", "drg", "ndc"),
+    *("sex", "plan_type", "specialty", "region"),
 )
 
 

@@ -1,7 +1,5 @@
 """A payer's spreadsheet of the codes that need authorization, or of the diagnoses that it covers."""
 
-import csv
-import io
 import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
@@ -11,14 +9,15 @@ from typing import Literal
 from precedent.claims.problems import PrecedentError
 from precedent.claims.readers.fields import procedure_code
 from precedent.claims.readers.limits import MB, too_large
-from precedent.claims.readers.packing import Allowance, Archive
 from precedent.edits.drafting import procedure_codes, split_codes
 from precedent.edits.user_rule import Covered
-from precedent.reference.importers.published import HEADER_ROWS, PublishedFile, Row
+from precedent.reference.importers.published import HEADER_ROWS, Row
+from precedent.reference.importers.spreadsheets import sheets_in
 
 ListKind = Literal["authorization", "diagnoses"]
 
 MAX_BYTES, MAX_PAIRS = 20 * MB, 200_000
+_MOST_WARNINGS = 20
 _CODE = r"(?:\d{4}[\dA-Z]|[A-V]\d{4})"
 _PROCEDURE = re.compile(rf"{_CODE}(?:[-–]{_CODE})?|\d{{3,4}}")  # a spreadsheet drops an anesthesia code's zeros
 _DIAGNOSIS = re.compile(r"([A-Z]\d[\dA-Z])\.?([\dA-Z]{0,4})")
@@ -39,6 +38,8 @@ class CodeList:
 
 def read_list(data: bytes, kind: ListKind, codes: Sequence[str] = ()) -> CodeList:
     """`codes` are added to a list of those that need authorization, and are the procedures for a list of diagnoses."""
+    if len(data) > MAX_BYTES:
+        raise too_large("The list", MAX_BYTES)
     if kind == "diagnoses":
         return _covered_list(data, procedure_codes(codes))
     listed = _authorization_list(data)
@@ -68,6 +69,8 @@ def _covered_list(data: bytes, codes: tuple[str, ...]) -> CodeList:
             if not codes and cells[1]:
                 current = procedure_codes(_procedures(cells[1], number, listed))
             diagnoses = _diagnoses(cells[0], number, listed)
+            if diagnoses and not current and not cells[-1]:
+                _warn(listed, f"Row {number:,} was left out: neither it nor a row above it names a procedure.")
             if (pairs := pairs + len(current) * len(diagnoses)) > MAX_PAIRS:
                 raise PrecedentError(f"A rule may hold {MAX_PAIRS:,} pairs of procedure and diagnosis. Split the list.")
             for code in current if diagnoses else ():
@@ -85,7 +88,7 @@ def _covered_list(data: bytes, codes: tuple[str, ...]) -> CodeList:
 
 def _tables(data: bytes, listed: CodeList, headings: tuple[re.Pattern[str], ...]) -> Iterator[list[tuple[int, Row]]]:
     """For each sheet, its rows' numbers and their cells under these headings, less the rows that say no."""
-    for sheet in _sheets(data):
+    for sheet in sheets_in(data):
         header, columns = _header(sheet, headings)
         if not columns:
             continue
@@ -112,28 +115,6 @@ def _tables(data: bytes, listed: CodeList, headings: tuple[re.Pattern[str], ...]
                 )
             rows = wanted
         yield [(number, cells) for number, row in rows if any(cells := [row[at] for at in columns])]
-
-
-def _sheets(data: bytes) -> list[list[Row]]:
-    if len(data) > MAX_BYTES:
-        raise too_large("The list", MAX_BYTES)
-    if data.startswith((b"\xd0\xcf\x11\xe0", b"%PDF")):
-        raise PrecedentError(
-            "The list is a PDF, or an old or password-protected Office file. Save it as .xlsx or .csv."
-        )
-    if data.startswith(b"PK"):
-        from precedent.claims.readers.sheets import sheets_of  # a server should not load it to start
-
-        sheets = sheets_of(io.BytesIO(data), Archive(io.BytesIO(data), Allowance(len(data))))
-        return [list(PublishedFile(("list",), b"", sheet).rows()) for sheet in sheets]
-    text = PublishedFile(("list",), data).text
-    delimiter = max(",\t;", key=lambda mark: sum(mark in line for line in islice(io.StringIO(text), 200)))
-    try:
-        return [
-            [[cell.strip() for cell in row] for row in csv.reader(io.StringIO(text, newline=""), delimiter=delimiter)]
-        ]
-    except csv.Error:
-        raise PrecedentError("The list cannot be read as a table. Save it as .xlsx or .csv.") from None
 
 
 def _header(sheet: list[Row], headings: tuple[re.Pattern[str], ...]) -> tuple[int, list[int]]:
@@ -178,7 +159,9 @@ def _diagnoses(cell: str, number: int, listed: CodeList) -> list[str]:
 
 
 def _left_out(cell: str, number: int, listed: CodeList) -> None:
-    if len(listed.warnings) < 20:
-        listed.warnings.append(f"Row {number:,} was left out: {cell[:40]!r} is not a code.")
-    elif len(listed.warnings) == 20:
-        listed.warnings.append("More rows were left out.")
+    _warn(listed, f"Row {number:,} was left out: {cell[:40]!r} is not a code.")
+
+
+def _warn(listed: CodeList, warning: str) -> None:
+    if len(listed.warnings) <= _MOST_WARNINGS:
+        listed.warnings.append(warning if len(listed.warnings) < _MOST_WARNINGS else "More rows were left out.")

@@ -40,7 +40,7 @@ PLAIN: dict[Any, str] = {
     fields.cents: f"(?:{PLAIN_MONEY})?",
     fields.diagnosis_codes: "(?:[A-Z]?[0-9][A-Z0-9.,; ]{0,200})?",
 }
-_BLANKS = frozenset({"null", "none", "nan", "nat", "na", "<na>", "n/a", "#n/a", "\\n", "-", "--", "–", "—"})
+BLANKS = frozenset({"null", "none", "nan", "nat", "na", "<na>", "n/a", "#n/a", "\\n", "-", "--", "–", "—"})
 _SHORTENED = re.compile(r"\d(?:[.,]\d+)?E\+\d\d", re.I)
 _IN_THOUSANDS = re.compile(r"\d{1,3}(?:,\d{3})+")
 _NPI_IN_THOUSANDS = re.compile(r"[12]([ .'])\d{3}\1\d{3}\1\d{3}")
@@ -88,7 +88,7 @@ def text_of(cell: object) -> str:
         text = "".join(char for char in " ".join(text.split()) if char.isprintable()).strip()
     if text[:1] == "#" and _SHEET_ERROR.fullmatch(text):
         raise FieldError("holds a spreadsheet's error mark in place of a value")
-    return "" if text.lower() in _BLANKS else text
+    return "" if text.lower() in BLANKS else text
 
 
 def finished(claim: Claim, uncoded_lines: int | None) -> Claim:

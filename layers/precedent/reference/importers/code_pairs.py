@@ -74,21 +74,22 @@ def _table_of(file: PublishedFile) -> TableName:
 
 
 def _cells(file: PublishedFile, first: int) -> pl.DataFrame:
-    schema = dict.fromkeys(_COLUMNS, pl.String)
     if file.sheet is not None:
         rows = [(row + [""] * len(_COLUMNS))[: len(_COLUMNS)] for row in file.rows()]
-        return pl.DataFrame(rows[first:], schema, orient="row")
+        return pl.DataFrame(rows[first:], dict.fromkeys(_COLUMNS, pl.String), orient="row")
     start = re.search(rf'^[" ]*{re.escape(file.top[first][0])}[" ]*{file.delimiter}', file.text, re.MULTILINE)
     if not start:
         raise unreadable_row(first + 1)
     try:
-        return pl.read_csv(
+        cells = pl.read_csv(
             file.text[start.start() :].encode(),
             has_header=False,
             separator=file.delimiter,
-            schema=schema,
+            infer_schema=False,
             truncate_ragged_lines=True,
         )
+        # A spreadsheet may have saved empty columns after these.
+        return cells.select(pl.nth(at).alias(name) for at, name in enumerate(_COLUMNS))
     except pl.exceptions.PolarsError:
         raise PrecedentError("its rows are damaged. Download the file again") from None
 
