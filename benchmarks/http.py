@@ -18,6 +18,7 @@ import tempfile
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from datetime import date
 from functools import partial
 from itertools import count, cycle, islice
 from pathlib import Path
@@ -36,6 +37,7 @@ from precedent.service.reports.digest import write_digests
 from precedent.service.score import decide_records
 from precedent.service.stores import open_stores
 from precedent.service.workflow import learn
+from precedent.stores.interface import Stores
 from precedent.web.sections import NAVIGATION
 
 WARM_UP, CALLS, CLIENTS, SECONDS, WEEK, VIEWS = 50, 1000, 16, 10, 4400, 5
@@ -44,6 +46,7 @@ TARGETS = {
     "16 clients while learning: requests/s": at_least(300),
     "16 clients while learning: errors": at_most(0),
     "slowest page, ms": at_most(100),
+    "largest growth of a page": at_most(2),
 }
 
 
@@ -152,6 +155,8 @@ async def pages(who: str, client: Client) -> Figures:
         **{name.lower(): (path, None) for path, name in NAVIGATION.items()},
         "a team's denials": ("/worklist?queue=authorization", None),
         "my work": ("/worklist?queue=all&assignee=me", None),
+        "due soon": ("/worklist?queue=all&due=soon", None),
+        **{f"report: {x}": (f"/reports/{x}", None) for x in ("aging", "payers", "payments", "claims")},
         "denials by cause": ("/worklist/causes", None),
         "one cause": (f"/worklist?{cause}", None),
         "a search by last name": ("/search", urlencode({"text": surname}).encode()),
@@ -166,6 +171,41 @@ async def pages(who: str, client: Client) -> Figures:
         f"{who}: {name}, ms": statistics.median([await client.time(*request) for _ in range(VIEWS)])
         for name, request in paths.items()
     }
+
+
+def grow(stores: Stores, times: int) -> None:
+    """Add other organizations that were sent and told all that these were, until the home is so many times as large."""
+    rows = sorted(stores.log.ledger_rows(), key=lambda row: row.received)  # type: ignore[attr-defined]
+    facts, org_of = [fact for row in rows for fact in row.facts if fact.sent], stores.log.ledger_state().org
+    for copy in range(1, times):
+        theirs = [
+            replace(
+                claim,
+                claim_id=f"{copy}-{claim.claim_id}",
+                provider_org_id=claim.provider_org_id and f"{copy}-{org_of(claim.provider_org_id)}",
+            )
+            for fact in facts
+            if not (claim := fact.claim).answers
+        ]
+        stores.log.add(theirs, "history", date.today())
+    learn(stores)
+
+
+def growth(home: Path, times: int) -> Figures:
+    """Of one organization's pages, as others join it."""
+    stores = open_stores(home)
+    learn(stores)
+    org = statistics.mode(record.claim.provider_org_id for record in stores.log.records())
+
+    def timed() -> Figures:
+        write_digests(stores)
+        with serving(home) as port:
+            return asyncio.run(pages("growth", Client(port, tokens.issue_token(stores, (org,), "manager"))))
+
+    before = timed()
+    grow(stores, times)
+    ratios = {name.removesuffix(", ms"): taken / before[name] for name, taken in timed().items()}
+    return ratios | {"largest growth of a page": max(ratios.values())}
 
 
 def measure(home: Path, jobs: list[str]) -> Figures:
@@ -209,9 +249,11 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("home", type=Path, help="a trained home that has scored and learned; it is not changed")
     parser.add_argument("--only", nargs="+", choices=jobs, default=jobs)
+    parser.add_argument("--grow", type=int, metavar="TIMES", help="instead: how pages slow as other organizations join")
     options = parser.parse_args()
     with tempfile.TemporaryDirectory() as folder:
-        figures = measure(shutil.copytree(options.home, Path(folder, "home")), options.only)
+        home = shutil.copytree(options.home, Path(folder, "home"))
+        figures = growth(home, options.grow) if options.grow else measure(home, options.only)
     sys.exit(not report(figures, TARGETS))
 
 

@@ -71,6 +71,18 @@ def test_every_line_3_percent_and_a_dollar_short_is_found_and_no_other(stores):
     assert not contracts_of(stores, "B").contracts and ask(stores, org="B").source == "fee_schedule"
 
 
+def test_anesthesia_and_a_hospitals_lines_are_held_to_no_rate_for_one_unit(tmp_path):
+    def timed(number, minutes):  # five base units, and one for each quarter of an hour
+        return paid(number, "A", "ALPHA", "00790", 60 * (5 + minutes / 15), DAY, billed=5000, units=minutes)
+
+    usual = [timed(number, 30) for number in range(30)] + [line(f"visit {number}", 100) for number in range(30)]
+    stores = trained(tmp_path, usual)
+    add(stores, [timed("long", 300), replace(line("hospital", 40), form="institutional"), line("office", 40)])
+    assert set(listed(stores)) == {"office"}
+    agree(stores, {"00790": [Rate(6000, 6000)], "99213": [Rate(10_000, 10_000)]})
+    assert set(listed(stores)) == {"office"}
+
+
 def test_a_schedule_comes_before_the_percentage_and_an_exception_before_both(stores):
     add(stores, [line(code, 50, code) for code in WORK])
     exceptions = tuple(map(read_carve_out, ["70000-79999=none", "99214=$75"]))

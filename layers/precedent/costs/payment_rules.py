@@ -46,6 +46,11 @@ def is_professional(claim: Claim) -> bool:
     return claim.form in ("", "professional") and not claim.bill_type
 
 
+def is_anesthesia(code: str) -> bool:
+    """It is paid by base units and time, so no amount for one unit holds."""
+    return code.isdigit() and "00100" <= code <= "01999" and len(code) == 5
+
+
 def price_lines(claim: Claim, fees: Fees, *, today: date, reductions: bool = True) -> list[int | None]:
     """Cents for each line, or None where there is no set price. `today` stands for a missing date of service."""
     prices: list[int | None] = [None] * len(claim.lines)
@@ -53,7 +58,7 @@ def price_lines(claim: Claim, fees: Fees, *, today: date, reductions: bool = Tru
     for position, line in enumerate(claim.lines if is_professional(claim) else ()):
         day = line.service_date or claim.submitted_date or today
         fee = fees(day, line.procedure_code, line.modifiers, line.place_of_service in FACILITIES)
-        if fee:
+        if fee and not is_anesthesia(line.procedure_code):
             _add(sessions[day, line.provider_npi], position, line, fee, claim.provider_specialty if reductions else "")
     for (day, _), services in sessions.items():
         if reductions and (len(services) > 1 or (services and services[0].units > 1)):

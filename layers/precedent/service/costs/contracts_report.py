@@ -2,12 +2,13 @@
 
 from precedent.monitoring.report import Block, Grid, Heading, Report
 from precedent.service.costs.contracts import OrgContracts, in_words
+from precedent.service.costs.underpaid import NOT_PRICED
 
 LOW_CHARGES_SHOWN = 25
 
 
 def contracts_report(found: OrgContracts) -> Report:
-    blocks: list[Block] = [f"Medicare locality: {found.locality or 'not set'}."]
+    blocks: list[Block] = [f"Medicare locality: {found.locality or 'not set'}.", NOT_PRICED]
     rows = [
         [x.id, x.payer_id, x.plan_type or "all", str(x.starts), str(x.ends or ""), x.terms()] for x in found.contracts
     ]

@@ -10,6 +10,7 @@ from msgspec.structs import replace
 from precedent.claims.claim import Line, Outcome
 from precedent.claims.record import Record
 from precedent.costs.fees import COMPONENTS, Basis, medicare_fees
+from precedent.costs.payment_rules import is_anesthesia, is_professional
 from precedent.costs.remitted import allowed_cents, is_downcoded, paid_part, shows_rates, unpaid_cents
 from precedent.costs.schedules import Schedules
 from precedent.ledger.state import LedgerState
@@ -69,7 +70,9 @@ class Judge:
                 continue
             short, downcoded = found.get(at), is_downcoded(line, outcome) and self._is_lower(line, outcome)
             if at not in rates:
-                short = by_history.get(at)
+                # A hospital's line may be a share of the stay's price, and anesthesia has base units.
+                has_a_rate = is_professional(record.claim) and not is_anesthesia(line.procedure_code)
+                short = by_history.get(at) if has_a_rate or not allowed else None
                 if short and not (
                     stands(short, record) and (downcoded or not self._is_accepted(record, line, allowed))
                 ):

@@ -15,6 +15,7 @@ from precedent.stores.interface import Stores
 from precedent.stores.worklist import UNDERPAID, Cause, Item, ShortLine, queued
 
 CAUTION = "Where no contract is on file, the normal amount is an estimate. Check the contract before you dispute it."
+NOT_PRICED = "Institutional claims and anesthesia are not held to a contract or a usual rate. Check those by hand."
 CAUSES: dict[Cause, str] = {
     "below_contract": "Below the contract",
     "below_normal": "Below the usual rate",
@@ -149,11 +150,12 @@ def underpaid_report(found: Underpayments, shown: int) -> Report:
     ]
     if not rows:
         return Report(
-            "Underpayments", ["No paid line is below its contract, or well below what its payer normally allows."]
+            "Underpayments",
+            ["No paid line is below its contract, or well below what its payer normally allows.", NOT_PRICED],
         )
     columns = ["Claim", "Organization", "Payer", "Code", "Short by", "Allowed", "Expected", "Cause"]
     summary = f"{counted(found.lines, 'paid line')} fell short by ${found.dollars:,.2f} in all."
     return Report(
         "Underpayments",
-        [summary, Grid(columns, rows, f"The largest {len(rows):,}" * (len(rows) < found.lines)), CAUTION],
+        [summary, Grid(columns, rows, f"The largest {len(rows):,}" * (len(rows) < found.lines)), CAUTION, NOT_PRICED],
     )

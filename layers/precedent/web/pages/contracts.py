@@ -12,7 +12,7 @@ from precedent.service.auth.callers import Forbidden, visible_orgs
 from precedent.service.costs import contracts
 from precedent.service.costs.contract_store import needs_review
 from precedent.service.costs.recovery import demand_letter, recovery_groups
-from precedent.service.costs.underpaid import CAUSES
+from precedent.service.costs.underpaid import CAUSES, NOT_PRICED
 from precedent.web.pages.costs import PLAN_TYPES, locality_choices, payer_labels
 from precedent.web.rendering import page, see
 from precedent.web.routes.contracts import Group, Managed, NewContract, add_new, changed
@@ -63,6 +63,8 @@ def show_recovery(visit: Visit, org: str = "") -> Response:
         orgs=orgs,
         payers=payer_labels(visit, orgs),
         causes=CAUSES,
+        not_priced=NOT_PRICED,
+        org_names=visit.site.totals().org_names,
         reviewing=needs_review(visit.stores),
     )
 
@@ -98,6 +100,8 @@ def _contracts_page(visit: Visit, org: str, form: MultiDict, status: int = 200, 
         found=contracts.contracts_of(visit.stores, org),
         payers=payer_labels(visit, [org]),
         plan_types=PLAN_TYPES,
+        not_priced=NOT_PRICED,
+        org_names=visit.site.totals().org_names,
         localities=locality_choices(visit),
         in_words=contracts.in_words,
         reviewing=needs_review(visit.stores),

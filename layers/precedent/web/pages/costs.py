@@ -72,6 +72,7 @@ def _estimator(visit: Visit, form: dict[str, str], status: int = 200, **shown: A
         "problem": "",
         "payers": list(payer_labels(visit, orgs).items()),
         "plan_types": PLAN_TYPES,
+        "org_names": visit.site.totals().org_names,
         "localities": locality_choices(visit),
     } | shown
     return page(visit.request, "estimate.html", status, form=form, orgs=orgs, states=states, **shown)
@@ -90,6 +91,7 @@ def show_forecast(visit: Visit, asked: Asked) -> Response:
         found=found,
         problem=problem,
         orgs=orgs,
+        org_names=visit.site.totals().org_names,
         dimensions=DIMENSIONS,
         forecasts=costs_forecast,
     )

@@ -39,6 +39,7 @@ def show_rulebook(visit: Visit, org: str = "", payer: str = "") -> Response:
         payers=sorted(dollars),
         payer=payer,
         orgs=visible_orgs(visit.stores, visit.caller),
+        org_names=visit.site.totals().org_names,
         org=org,
     )
 

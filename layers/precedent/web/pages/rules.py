@@ -70,6 +70,7 @@ def _page(visit: Visit, form: MultiDict, *, tried: TriedRule | None = None, prob
         rules=rules_for(visit.stores, visit.caller),
         removable=removable_by(visit.stores, visit.caller),
         orgs=visible_orgs(visit.stores, visit.caller),
+        org_names=visit.site.totals().org_names,
         form=form,
         conditions=conditions + [("", "is", "")] * max(2 - len(conditions), 1),
         fields={name: LABELS[name] for name in sorted(NAMES)},

@@ -61,6 +61,7 @@ def show_upload(visit: Visit, upload_id: str, cursor: Cursor = 0) -> Response:
         upload=upload,
         rejected=rejected,
         fields=_MAPPABLE,
+        org_names=visit.site.totals().org_names,
         lacks_a_column=any("which column" in each.cause for each in rejected.items),
         asked={each.npi for each in npi_requests.waiting(stores, caller)} if upload.unknown_npis else (),
         granted={npi for npi in upload.unknown_npis if caller.holds(npi, stores.log.ledger_state())},
