@@ -274,14 +274,13 @@ def test_an_index_that_a_cut_off_switch_left_behind_is_dropped_by_the_next_refre
     assert [name for name in search.shards if name.startswith(stack.template.account)] == [live]
 
 
-def test_one_warm_claim_takes_at_most_sixteen_calls_to_aws(stack, fresh, monkeypatch):
-    """The claim repeats a visit, so it also pays for finding its episode."""
+def test_one_warm_claim_takes_at_most_ten_calls_to_aws(stack, fresh, monkeypatch):
     monkeypatch.setattr("precedent.stores.aws.documents.FRESH_SECONDS", 600)
     for claim in (first := fresh(1)[0], replace(first, claim_id="NEXT")):
         submit(stack, [claim])
         stack.calls.clear()
         assert len(scored(stack)) == 1
-    assert len([call for call in stack.calls if call != ("scorer", "_msearch")]) <= 16
+    assert len([call for call in stack.calls if call != ("scorer", "_msearch")]) <= 10
 
 
 def test_an_event_that_the_bus_refuses_is_sent_again_and_no_claim_goes_without_one(stack, fresh):

@@ -1,5 +1,6 @@
 """The same app behind API Gateway, on the synthesized stacks in moto. Each call is checked against its role."""
 
+import gzip
 import json
 import platform
 from base64 import b64decode
@@ -23,6 +24,7 @@ from tests.aws.gateway import Gateway, machine, person
 from tests.aws.runtime import cold_start, moto_on_loopback
 from tests.aws.stand_in_search import stand_in_search
 from tests.infra.synthesis import synthesize
+from tests.release.batches import BAD_NPI, batch, claim, numbers_in
 from tests.web.aws_front import API, Front, new_key
 from tests.web.chromium import chromium
 from tests.web.office import as_lines, odd_claim, outcome
@@ -104,6 +106,26 @@ def test_a_file_goes_straight_to_s3_and_is_taken_in_for_its_sender_alone(gateway
     assert [x["place"] for x in rejections] == ["line 4", "line 5"]
     with stack.as_tester():
         assert stack.aws["s3"].list_objects_v2(Bucket=bucket)["KeyCount"] == 0
+
+
+def test_an_837_is_split_and_its_two_files_are_downloaded(gateway, tmp_path):
+    stack, content = gateway.stack, batch(claim("SEND"), claim("FIX", npi=BAD_NPI))
+    operator, upload = person("role:operator"), {"name": "a.837", "purpose": "release", "size": len(content)}
+    begun = gateway.json("POST", "/v1/uploads", operator, upload)
+    with stack.as_tester():
+        stack.aws["s3"].put_object(Bucket=stack.outputs["InboxBucket"], Key=f"uploads/{begun['id']}", Body=content)
+    stack.settle()
+
+    def download(upload_id, part):
+        answer = gateway.ask("GET", f"/v1/uploads/{upload_id}/{part}.837", operator, accept_encoding="gzip")
+        (file := tmp_path / part).write_bytes(gzip.decompress(b64decode(answer["body"])))
+        return numbers_in(file)
+
+    held = download(begun["id"], "fix")
+    assert "FIX" in held
+    for number in held:
+        assert stack.command("override", number, "--to", "pass", "--why", "Checked") == 0
+    assert download(gateway.json("POST", "/v1/uploads/cleared", operator)["id"], "send") == held
 
 
 def test_an_operator_loads_a_table_and_trains_from_the_browser(gateway):

@@ -1,13 +1,14 @@
 """Documents in DynamoDB, a partition for each kind.
 
-Scoring asks for the pointer, the settings and the rules several times in each call. They share a partition, which is
-read in one query and trusted for a second, as are a few single documents. The writer reads them afresh when it wins the
-lease.
+What scoring asks for in each call is trusted for a second. The pointer, the settings and the rules share a partition,
+which is read in one query, and a few single documents are read in one batch. The writer reads them all afresh when it
+wins the lease.
 """
 
 import secrets
 import time
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
+from typing import Any, TypeVar
 
 from precedent.stores.aws.dynamo import PART_BYTES, DynamoTable, Item, item, key_in
 from precedent.stores.aws.layout import SORT
@@ -16,13 +17,16 @@ from precedent.stores.aws.retrying import CONTENDED_TRIES, tries
 from precedent.stores.documents import Change, Documents
 from precedent.stores.encoding import Unpacker, pack
 
+T = TypeVar("T")
+
 FRESH_SECONDS = 1.0
 _FOR_SCORING = ("live", "settings", "rule")
 _SCORING = "scoring"
-_SINGLE = {  # scoring asks for these too
+_SINGLE = (
     *(("costs", "live"), ("costs", "changed"), ("costs", "reviewed")),
     *(("reference", "catalog"), ("forgetting", "unmet")),
-}
+)
+_TRUSTED_KINDS = (*_FOR_SCORING, "deadlines", "rule-verdicts", "track_records")
 _decode = Unpacker(bytes, "document")
 _LOCK_WAIT = 60  # seconds
 
@@ -32,8 +36,7 @@ class DynamoDocuments(Documents):
 
     def __init__(self, table: DynamoTable, writer_wait: float) -> None:
         self._table = table
-        self._cached: tuple[float, dict[str, bytes]] = -FRESH_SECONDS, {}
-        self._single: dict[tuple[str, str], tuple[float, bytes | None]] = {}
+        self._trusted: dict[object, tuple[float, Any]] = {}
         self.lease = Lease(table, writer_wait, self.expire)
 
     def lock(self, name: str) -> Lease:
@@ -43,20 +46,24 @@ class DynamoDocuments(Documents):
         """Make the next read a fresh one."""
         DynamoDocuments._expired_at = time.monotonic()
 
+    def is_fresh(self, read_at: float) -> bool:
+        """Whether what was read then, by the monotonic clock, may still be trusted."""
+        return time.monotonic() - read_at < FRESH_SECONDS and read_at > self._expired_at
+
     def get(self, kind: str, name: str) -> bytes | None:
+        def read() -> bytes | None:
+            return self._whole(self._table.get(_key(kind, name)))[1]
+
         if kind in _FOR_SCORING:
-            return self._for_scoring().get(f"{kind}/{name}")
-        if (cached := self._single.get((kind, name))) and self._is_fresh(cached[0]):
-            return cached[1]
-        now = time.monotonic()
-        _, body = self._whole(self._table.get(_key(kind, name)))
+            return self._of_partition(kind).get(f"{kind}/{name}")
         if (kind, name) in _SINGLE:
-            self._single[kind, name] = now, body
-        return body
+            keys = [_key(*each) for each in _SINGLE]
+            return self._trusting(_SINGLE, lambda: self._bodies(self._table.get_all(keys))).get(f"{kind}/{name}")
+        return self._trusting((kind, name), read) if kind in _TRUSTED_KINDS else read()
 
     def all(self, kind: str) -> dict[str, bytes]:
-        bodies = self._for_scoring() if kind in _FOR_SCORING else self._bodies(self._table.query(_partition(kind)))
-        return {name.removeprefix(f"{kind}/"): body for name, body in bodies.items() if name.startswith(f"{kind}/")}
+        bodies = self._of_partition(kind).items()
+        return {name.removeprefix(f"{kind}/"): body for name, body in bodies if name.startswith(f"{kind}/")}
 
     def put(self, kind: str, name: str, body: bytes) -> None:
         stored = self._first_item(kind, name, body)
@@ -83,22 +90,22 @@ class DynamoDocuments(Documents):
         self._replaced(kind, name, old := answer.get("Attributes", {}))
         return bool(old)
 
-    def _is_fresh(self, read_at: float) -> bool:
-        return time.monotonic() - read_at < FRESH_SECONDS and read_at > self._expired_at
-
     def _replaced(self, kind: str, name: str, old: Item) -> None:
-        if kind in _FOR_SCORING or (kind, name) in _SINGLE:
+        if kind in _TRUSTED_KINDS or (kind, name) in _SINGLE:
             self.expire()
         for part in list(self._table.query(old["rest"]["S"])) if "rest" in old else ():
             self._table.client.delete_item(TableName=self._table.name, Key=key_in(part))
 
-    def _for_scoring(self) -> dict[str, bytes]:
-        now, (read_at, bodies) = time.monotonic(), self._cached
-        if not self._is_fresh(read_at):
-            bodies = self._bodies(self._table.query(_SCORING))
-            if any(name.startswith("live/") for name in bodies):  # the first model is seen the moment it is there
-                self._cached = now, bodies
-        return bodies
+    def _of_partition(self, kind: str) -> dict[str, bytes]:
+        def read() -> dict[str, bytes]:
+            return self._bodies(self._table.query(_partition(kind)))
+
+        return self._trusting(_partition(kind), read) if kind in _TRUSTED_KINDS else read()
+
+    def _trusting(self, what: object, read: Callable[[], T]) -> T:
+        if not ((known := self._trusted.get(what)) and self.is_fresh(known[0])):
+            known = self._trusted[what] = time.monotonic(), read()
+        return known[1]
 
     def _bodies(self, items: Iterable[Item]) -> dict[str, bytes]:
         return {each[SORT]["S"]: body for each in items if (body := self._whole(each)[1]) is not None}

@@ -69,7 +69,7 @@ JOURNAL = TableLayout(
     "journal", SORT, _actions("GetItem Query"), _actions("PutItem DeleteItem UpdateItem BatchWriteItem")
 )
 DECISIONS = TableLayout("decisions", None, _actions("BatchGetItem"), _actions("BatchWriteItem PutItem"))
-DOCUMENTS = TableLayout("documents", SORT, _actions("GetItem Query"), _actions("PutItem DeleteItem"))
+DOCUMENTS = TableLayout("documents", SORT, _actions("GetItem BatchGetItem Query"), _actions("PutItem DeleteItem"))
 AUDIT = TableLayout("audit", SORT, _actions("Query"), _actions("BatchWriteItem"))
 RANKED = IndexLayout("ranked", "queue", "rank")
 WORKLIST = TableLayout(

@@ -8,6 +8,7 @@ ledger state looks at the entries again. One of the two must see the other, and 
 Bulk work reads the records from `log_copy`. Work that changes the ledger, such as forgetting, reads only the table.
 """
 
+import math
 import secrets
 import time
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
@@ -27,6 +28,7 @@ from precedent.ledger.records import Rules
 from precedent.ledger.references import follow_references
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import UnitOfWork
+from precedent.stores.aws.documents import DynamoDocuments
 from precedent.stores.aws.dynamo import Conflict, DynamoTable
 from precedent.stores.aws.journal import Journal
 from precedent.stores.aws.log_copy import LogCopy
@@ -43,7 +45,6 @@ from precedent.stores.aws.repository import (
 from precedent.stores.aws.retrying import tries
 from precedent.stores.aws.rows import ABSENT, Row, Rows, new_stamp
 from precedent.stores.aws.saving import save
-from precedent.stores.documents import Documents
 from precedent.stores.encoding import Unpacker
 
 T = TypeVar("T")
@@ -70,7 +71,7 @@ class _UnitOfWork(UnitOfWork):
 
 class DynamoLog:
     def __init__(
-        self, log: DynamoTable, journal: DynamoTable, *, documents: Documents, s3: Callable[[], Any], bucket: str
+        self, log: DynamoTable, journal: DynamoTable, *, documents: DynamoDocuments, s3: Callable[[], Any], bucket: str
     ) -> None:
         self._rows, self._marks, self._journal = Rows(log), journal, Journal(journal)
         self.copy = LogCopy(
@@ -81,7 +82,8 @@ class DynamoLog:
             journal=self._journal,
             of_patients=self.of_patients,
         )
-        self._last_lists = LastLists()
+        self._documents, self._last_lists = documents, LastLists()
+        self._checked_at = -math.inf  # when the ledger state's stamp was last read
         self._known = self._blank = ABSENT, LedgerState(salt=secrets.token_bytes(16))
 
     def add(
@@ -158,7 +160,8 @@ class DynamoLog:
         return self._journal.changed_since(position)
 
     def ledger_state(self) -> LedgerState:
-        return self._ledger_state(self._rows)[1]
+        """Another process's change may take a second to show here. A write to the log never relies on this."""
+        return (self._known if self._documents.is_fresh(self._checked_at) else self._ledger_state(self._rows))[1]
 
     def set_alias(self, party: Party, alias: str, target: str | None) -> None:
         self._apply(lambda work: aliasing.set_alias(work, party, alias, target))
@@ -223,15 +226,19 @@ class DynamoLog:
 
     def _amend(self, old: Row, ledger_state: LedgerState, stamps: set[int]) -> None:
         stamp = new_stamp()
-        self._rows.table.transact(self._rows.change(_LEDGER_STATE, old, ledger_state, stamp))
+        try:
+            self._rows.table.transact(self._rows.change(_LEDGER_STATE, old, ledger_state, stamp))
+        finally:  # it may have been written even if no answer came
+            self._documents.expire()
         stamps.symmetric_difference_update({old.stamp, stamp})
 
     def _ledger_state(self, rows: Rows) -> tuple[Row, LedgerState]:
         """Read again only when its stamp has changed."""
-        known = self._known
+        known, now = self._known, time.monotonic()
         if rows.stamp(_LEDGER_STATE) != known[0].stamp:
             row = self._rows.read([_LEDGER_STATE]).get(_LEDGER_STATE, ABSENT)
             known = self._known = (row, _decode_state(row.body)) if row.stamp else self._blank
+        self._checked_at = now
         return known
 
     def _repository(self, rows: Rows | None = None) -> DynamoRepository:
