@@ -7,9 +7,12 @@ from msgspec import json
 from msgspec.structs import replace
 
 from precedent.claims.writers.json_claims import claim_to_json
+from precedent.service.admin.withdrawal import finish_withdrawals
+from precedent.service.upload_intake import take_in
+from precedent.service.workflow import learn
 from tests.episode_stories import random_episode, remit, sent
 from tests.ledger_stories import day, line, state
-from tests.web.office import Office, everything
+from tests.web.office import Office, Served, everything
 
 QUEUES = ("before", "rejected", "no_response", "denied")
 ODD_IDS = ["", "0", "UNKNOWN", "THEIRS", "PAY1", "REMITTER", "PT1", "A0", "ICN01", "a" * 300, "\x00", "'; --"]
@@ -29,9 +32,36 @@ def odd(rng, claim):
     return document | ({name: rng.choice(ODD_DAYS if name.endswith("date") else ODD_IDS)} if name else {})
 
 
-@pytest.mark.parametrize("seed", [1, 2])
-def test_one_organizations_random_actions_change_nothing_of_anothers(tmp_path, seed):
-    office, rng = Office(tmp_path), random.Random(seed)
+class OfficeOnAws(Served):
+    """Files are taken in as they come, and the scheduled writer's work is done when it is waited for."""
+
+    upload_bytes, records = 1 << 20, Office.records
+
+    def __init__(self, stores, folder):
+        super().__init__(stores, day(200))
+        self._file, self._begun = folder / "upload", None
+
+    def upload_url(self, caller, upload):
+        self._begun = caller, upload
+        return ""
+
+    def withdrawal_asked(self):
+        pass
+
+    def upload(self, client, content, purpose, name="claims.csv"):
+        assert client.post("/v1/uploads", json={"name": name, "purpose": purpose, "size": len(content)}).is_success
+        self._file.write_bytes(content)
+        take_in(self.stores, *self._begun, self._file, then_learn=False)
+
+    def wait(self):
+        finish_withdrawals(self.stores)
+        learn(self.stores)
+
+
+@pytest.mark.parametrize(("where", "seed"), [("home", 1), ("home", 2), ("aws", 1)])
+def test_one_organizations_random_actions_change_nothing_of_anothers(request, tmp_path, where, seed):
+    office = Office(tmp_path) if where == "home" else OfficeOnAws(request.getfixturevalue("aws_stores")(), tmp_path)
+    rng = random.Random(seed)
     office.app.state.site.today = lambda: day(200)
     ours, theirs = (office.client(org, role="manager", name=org) for org in ("OURS", "THEIRS"))
 
@@ -47,6 +77,7 @@ def test_one_organizations_random_actions_change_nothing_of_anothers(tmp_path, s
     office.stores.log.add([claim for file in files("THEIRS") for claim in file], "history", day(200))
     late = sent(line(served=-500), number="LATE", provider_org_id="THEIRS")
     office.upload(theirs, as_file([late]), "score", "late.jsonl")
+    office.wait()
     for queue in QUEUES:
         for item in everything(theirs, "/v1/worklist", queue=queue)[::2]:
             assert theirs.post(f"/claims/{item['ref']}/work", data={"action": "take"}).status_code == 303
