@@ -19,6 +19,8 @@ from unittest.mock import patch
 
 import boto3
 from botocore.client import BaseClient
+from botocore.validate import validate_parameters
+from moto.sqs.models import sqs_backends
 
 from precedent.batch import glue
 from precedent.cli.main import run
@@ -183,7 +185,9 @@ class Deployed:
         return [json.loads(message["Body"]) for message in messages]
 
     def receive(self, url, most):
-        found = []
+        found, queues = [], sqs_backends[self.template.account][self.template.region].queues
+        if not queues[url.rpartition("/")[2]].messages:  # most are empty, and asking costs far more
+            return found
         with self.as_tester():
             while len(found) < most and (
                 more := self.aws["sqs"]
@@ -279,6 +283,7 @@ class Deployed:
         if operation == "Invoke":
             return {"Payload": io.StringIO(json.dumps(self.invoke("admin", json.loads(params["Payload"]))))}
         if operation == "StartJobRun":
+            validate_parameters(params, client.meta.service_model.operation_model(operation).input_shape)
             self.jobs.append(params)
             return {"JobRunId": "jr_1"}
         return moto(params)

@@ -4,16 +4,20 @@ import os
 import secrets
 from contextlib import contextmanager
 from functools import cache
+from types import SimpleNamespace
 from unittest.mock import patch
 
 import boto3
+import jsonpath_ng.ext
+from botocore.client import BaseClient
 from botocore.loaders import create_loader
 from botocore.serialize import create_serializer
+from botocore.validate import validate_parameters
 from moto import mock_aws
 from requests.adapters import HTTPAdapter
 
-from precedent.stores.aws import layout
-from tests.aws.quick_dynamodb import quick_dynamodb
+from precedent.stores.aws import indexes, layout
+from tests.aws.quick_dynamodb import answer, quick_dynamodb
 
 FAKE_ACCOUNT = {
     "AWS_ACCESS_KEY_ID": "testing",
@@ -24,15 +28,26 @@ FAKE_ACCOUNT = {
     "AWS_CONFIG_FILE": os.devnull,
     "AWS_SHARED_CREDENTIALS_FILE": os.devnull,
 }
+_loader, _json_path = cache(create_loader), cache(jsonpath_ng.ext.parse)
 
 
 @contextmanager
 def mocked_aws(validating=True):
-    """When `validating`, botocore checks each request even for a client that leaves that to AWS."""
-    send = HTTPAdapter.send
+    """When `validating`, botocore checks each request even for a client that leaves that to AWS.
+
+    A checked request on DynamoDB's items then goes straight to moto, unless its client is marked `through_http`.
+    """
+    send, call = HTTPAdapter.send, BaseClient._make_api_call
 
     def serializer(protocol, asked=True, **options):
         return create_serializer(protocol, asked or validating, **options)
+
+    def directly(client, operation, params):
+        if client.meta.service_model.service_name == "dynamodb" and "through_http" not in vars(client):
+            validate_parameters(params, client.meta.service_model.operation_model(operation).input_shape)
+            if (found := answer(client.meta.region_name, operation, params)) is not None:
+                return found
+        return call(client, operation, params)
 
     with patch.dict(os.environ, FAKE_ACCOUNT), mock_aws(), quick_dynamodb():
         mocked = HTTPAdapter.send
@@ -42,8 +57,11 @@ def mocked_aws(validating=True):
 
         with (
             patch.object(HTTPAdapter, "send", route),
-            patch("botocore.session.create_loader", cache(create_loader)),  # or each session reads the models anew
+            patch.object(BaseClient, "_make_api_call", directly if validating else call),
+            patch("botocore.session.create_loader", _loader),  # or each session reads the models anew
             patch("botocore.serialize.create_serializer", serializer),
+            patch("jsonpath_ng.ext.parse", _json_path),  # or moto builds a parser for each event
+            patch.object(indexes, "time", SimpleNamespace(sleep=lambda _: None)),  # no other process is scoring
         ):
             yield
 

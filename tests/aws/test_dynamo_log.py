@@ -188,6 +188,7 @@ def test_a_refusal_that_will_not_pass_is_raised(log, client):
 def test_the_client_waits_out_throttling(log, client):
     body = SimpleNamespace(stream=lambda: [b'{"__type": "ProvisionedThroughputExceededException"}'])
     refusals = [AWSResponse("", 400, {}, body)] * 2
+    client.through_http = True
     client.meta.events.register_first("before-send.dynamodb.GetItem", lambda **_: (refusals and refusals.pop()) or None)
     assert score(log, claim()).records == list(log.records()) and not refusals
 

@@ -4,7 +4,6 @@ import io
 import json
 import random
 import threading
-from types import SimpleNamespace
 from unittest.mock import patch
 
 import jsonschema
@@ -19,7 +18,7 @@ from precedent.cloud import names, submitted
 from precedent.cloud.inference import FrozenModel, freeze
 from precedent.engine.scoring import Outside
 from precedent.ledger.facts import as_billed
-from precedent.stores.aws import indexes, layout, retrying
+from precedent.stores.aws import layout, retrying
 from precedent.stores.aws.domain import Domain
 from tests.aws.deployed import Deployed
 from tests.aws.stand_in_search import stand_in_search
@@ -250,16 +249,13 @@ def test_outcomes_wait_while_the_index_is_down_and_are_indexed_later(stack, samp
 
 
 @pytest.mark.parametrize("cut_off", ["DELETE", "_forcemerge"])
-def test_an_index_that_a_cut_off_switch_left_behind_is_dropped_by_the_next_refresh(
-    deploy, sample, search, cut_off, monkeypatch
-):
+def test_an_index_that_a_cut_off_switch_left_behind_is_dropped_by_the_next_refresh(deploy, sample, search, cut_off):
     def dying(domain, method, path, *others, **options):
         if cut_off in method + path:
             raise InterruptedError
         return ask(domain, method, path, *others, **options)
 
     stack, ask = deploy(history=20), Domain.ask
-    monkeypatch.setattr(indexes, "time", SimpleNamespace(sleep=lambda _: None))
     with stack.stores() as stores, patch.object(Domain, "ask", dying), pytest.raises(InterruptedError):
         bundle = stores.models.live("").bundle
         bundle.manifest = replace(bundle.manifest, version="2020-01-01.1")

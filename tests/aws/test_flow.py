@@ -278,7 +278,7 @@ def test_each_alert_is_sent_once_and_is_not_lost_if_the_bus_fails(stack, capsys)
     stack.fault = refusing
     stack.tick("watcher")
     stack.fault = lambda *call: None
-    assert stack.retry() == 1
+    assert stack.retry() == 2  # the schedule's message, and the job's
     stack.tick("watcher")
 
     sent = [event["detail"] for event in stack.heard() if event["detail-type"] == "PrecedentAlert"]

@@ -13,7 +13,7 @@ from precedent.cli import workers
 from precedent.cloud import names, parts, writer
 from precedent.sample import simulate
 from precedent.service.stores import open_stores
-from precedent.stores.aws import indexes, retrying
+from precedent.stores.aws import retrying
 from tests.aws.deployed import Deployed
 from tests.aws.interference import refusal
 from tests.aws.stories import as_csv, put_live, scored, seed, submit
@@ -23,7 +23,6 @@ from tests.infra.synthesis import synthesize
 @pytest.fixture
 def stack(moto_account, stand_in, monkeypatch):
     monkeypatch.setattr(retrying, "LONGEST_PAUSE", 0)
-    monkeypatch.setattr(indexes, "time", SimpleNamespace(sleep=lambda _: None))
     return Deployed(synthesize(), stand_in.url)
 
 

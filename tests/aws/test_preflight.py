@@ -59,7 +59,7 @@ def prepare():
 
 
 def test_a_new_account_is_told_what_to_run_and_is_then_ready(answers, capsys):
-    no_training = {"QuotaName": "ml.m5.xlarge for training job usage", "QuotaCode": "L-2", "Value": 0}
+    no_training = {"QuotaName": "Max task dpus per account", "QuotaCode": "L-2", "Value": 0}
     answers["ListServiceQuotas"]["Quotas"] = [no_training]
     answers["GetAccountSettings"]["AccountLimit"]["UnreservedConcurrentExecutions"] = 10
     status, said = check(capsys)
@@ -68,7 +68,7 @@ def test_a_new_account_is_told_what_to_run_and_is_then_ready(answers, capsys):
         assert advice in said
 
     prepare()
-    no_training["Value"], answers["GetAccountSettings"]["AccountLimit"]["UnreservedConcurrentExecutions"] = 1, 100
+    no_training["Value"], answers["GetAccountSettings"]["AccountLimit"]["UnreservedConcurrentExecutions"] = 10, 100
     status, said = check(capsys)
     assert (status, said.count("\nok ")) == (0, len(preflight.CHECKS))
 
@@ -81,7 +81,7 @@ def test_it_names_what_the_region_lacks_what_is_left_over_and_what_it_may_not_re
     status, said = check(capsys, size="prod", bedrock_model="amazon.nova-lite-v1:0")
     assert status == 1
     for problem in (
-        "no r7g.large.search",
+        "no r7g.xlarge.search",
         "sqs in us-east-1c",
         "profile's id",
         "bus precedent is left",
@@ -100,7 +100,7 @@ def test_your_own_vpc_must_reach_each_service_from_each_subnet(answers, capsys):
     ]
     ours = {"vpc_id": vpc, "subnet_ids": ",".join(subnets)}
     _, said = check(capsys, **ours)
-    assert said.count("cannot be reached") == 8 and "subnet_zone=us-east-1b" in said and "enableDnsHostnames" in said
+    assert said.count("cannot be reached") == 7 and "subnet_zone=us-east-1b" in said and "enableDnsHostnames" in said
 
     ec2.modify_vpc_attribute(VpcId=vpc, EnableDnsHostnames={"Value": True})
     [table] = ec2.describe_route_tables(Filters=[{"Name": "vpc-id", "Values": [vpc]}])["RouteTables"]

@@ -94,7 +94,7 @@ def test_each_other_handler_does_its_work_from_its_layers_alone(stack, sample, m
 
     logs = {
         name: from_layers(stack, name, moto_url)["log"]
-        for name in ("reader", "loader", "learner", "writer", "watcher", "launcher")
+        for name in ("launcher", "reader", "loader", "learner", "writer", "watcher")
     }
     assert cold_start(stack, "admin", [{"command": "1"}], moto_url)["answers"] == [{}]
 

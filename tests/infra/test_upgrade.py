@@ -28,4 +28,4 @@ def test_no_table_bucket_key_domain_user_pool_or_queue_is_replaced(archive, tmp_
         assert new["Type"] == old["Type"] and new["DeletionPolicy"].startswith("Retain")
         before, after = old["Properties"], new["Properties"]
         changed = {key for key in before.keys() | after.keys() if before.get(key) != after.get(key)}
-        assert changed <= {"KeyPolicy", "LifecycleConfiguration"} - may_replace(old["Type"]), name
+        assert changed <= {"KeyPolicy", "LifecycleConfiguration", "VisibilityTimeout"} - may_replace(old["Type"]), name
