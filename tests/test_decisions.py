@@ -158,12 +158,12 @@ def test_the_figures_in_an_explanation_are_real_counts(sample, first_week, train
     assert checked == {"paid", "denied"}
 
 
-def test_the_risk_if_fixed_is_the_models_own_answer_for_the_amended_claim(precedent, first_week):
+def test_the_risk_if_fixed_is_the_final_probability_of_the_amended_claim(precedent, first_week):
     reasons = [(claim, reason) for claim, decision in first_week for reason in decision.top_denial_reasons]
     assert {r.reason for _, r in reasons if r.probability_if_fixed is not None} >= {"no_prior_auth", "bundling"}
     claim, reason = max(((c, r) for c, r in reasons if r.reason == "no_prior_auth"), key=lambda x: x[1].probability)
     amended = replace(claim, lines=tuple(replace(line, prior_auth_number="A1") for line in claim.lines))
-    assert reason.probability_if_fixed == precedent.score_one(amended, dry_run=True).primary_model_score
+    assert reason.probability_if_fixed == precedent.score_one(amended, dry_run=True).final_denial_probability
     assert np.median([r.probability_if_fixed for _, r in reasons if r.probability_if_fixed is not None]) < 0.2
 
 

@@ -28,7 +28,9 @@ CONTRACT = _edit("your_limit", Prior(0.95, 0.95, 0.95, 0.95), "the filing limit 
 YEAR = _edit("over_a_year", Prior(0.97, 0.95, 0.95, 0.92), "42 CFR 424.44 (Medicare) and 447.45 (Medicaid)")
 _UNKNOWN = "limits that are common in contracts; this payer's has not been entered"
 HALF_YEAR = _edit("over_180_days", Prior(0, 0.65, 0.5, 0.65), _UNKNOWN)
+FOUR_MONTHS = _edit("over_120_days", Prior(0, 0.4, 0.3, 0.4), _UNKNOWN)
 QUARTER = _edit("over_90_days", Prior(0, 0.3, 0.2, 0.3), _UNKNOWN)
+_COMMON_LIMITS = ((HALF_YEAR, 180), (FOUR_MONTHS, 120), (QUARTER, SHORTEST_USUAL))
 
 
 def check(inspection: Inspection, limits: Mapping[str, int], known: Sequence[Record]) -> None:
@@ -55,5 +57,5 @@ def check(inspection: Inspection, limits: Mapping[str, int], known: Sequence[Rec
     elif over_a_year and (not follows or inspection.plan == "medicare"):
         inspection.report(YEAR, f"{late}, which is more than a year.", element="DTP*472")
     elif not follows and claim.plan_type not in _NO_CONTRACT:
-        edit, common = (HALF_YEAR, 180) if days > 180 else (QUARTER, SHORTEST_USUAL)
+        edit, common = next(each for each in _COMMON_LIMITS if days > each[1])
         inspection.report(edit, f"{late}. Many payers allow {common}.", element="DTP*472")

@@ -11,7 +11,7 @@ from precedent.claims.record import Record
 from precedent.engine.bundle import Bundle
 from precedent.engine.calibration import SAMPLES_USED
 from precedent.engine.columns import concatenate
-from precedent.engine.edits_only import chance_by_priors
+from precedent.engine.edits_only import flagged_by_edits
 from precedent.engine.features.history import Census, by_lot, claim_outcomes, counts_on, known_on, sampled
 from precedent.engine.features.line_columns import NEVER, Lines, claim_of, set_aside
 from precedent.engine.features.resolved import HistoryLines, resolved
@@ -45,7 +45,7 @@ class Testing:
 
 class Backtested(ClaimSamples):
     expected_loss: Array
-    by_edits: Array  # the chance that the published edits alone would have given it
+    by_edits: Array  # whether the published edits alone would have flagged it
 
 
 def backtest(
@@ -60,7 +60,7 @@ def backtest(
     """Score the resolved claims sent from `cut` on, or about SAMPLES_USED of them."""
     nobody = np.empty(0, np.int64)
     claims = ClaimSamples(**vars(Samples.none()), key=nobody, patient=nobody, org=nobody)
-    samples = [Backtested(**vars(claims), expected_loss=np.empty(0), by_edits=np.empty(0))]
+    samples = [Backtested(**vars(claims), expected_loss=np.empty(0), by_edits=np.empty(0, bool))]
     later = days.take(days.day >= cut)
     if not later.size:
         return samples[0]
@@ -114,7 +114,7 @@ def _samples(scorer: Scorer, lines: Lines, testing: Testing) -> Iterator[Backtes
             raise PrecedentError(f"Training stopped, because {scored.degraded[0]} did not answer.")
         by_line = (scored.line_rule_hazards - np.log1p(-scored.risks.assessment.risk)).sum(1)
         loss = np.bincount(claim_of(some), -np.expm1(-by_line) * some.billed)
-        by_edits = np.array([chance_by_priors(each.violations) for each in checked])
+        by_edits = np.array([flagged_by_edits(each.violations, testing.settings) for each in checked])
         yield Backtested(
             **vars(scored.scores),
             day=claims.day,

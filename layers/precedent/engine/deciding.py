@@ -200,6 +200,7 @@ def _reasons(
         if finding := next((each for each in findings[at] if each.reason == item.reason), None):
             item.next_step, item.probability_if_fixed = finding.next_step, finding.probability_if_fixed
     amended: list[tuple[DenialReason, int, Record]] = []
+    ruled: list[float] = []
     for why in map(REASONS.index, FIXABLE):
         entries = np.flatnonzero((reason == why) & ~by_rule & (chance[claim, reason] >= _WORTH_FIXING))
         if not len(entries):
@@ -208,11 +209,13 @@ def _reasons(
         for entry, at in zip(entries.tolist(), claim[entries].tolist()):
             if fixed := amend(records[at], REASONS[why], worst[at]):
                 amended.append((listed[entry], at, fixed))
+                left_off = [worst[at]] if len(fixed.claim.lines) < len(records[at].claim.lines) else None
+                ruled.append(chance_of([x for x in scored.breaches[at] if list(x.positions) != left_off]))
             elif why == AUTHORIZATION:
                 listed[entry].next_step = wording.CHECK_AUTHORIZATION
     if amended:
         after = scorer.unruled([fixed for _, _, fixed in amended], past)
-        after += (1 - after) * scored.scores.ruled[[at for _, at, _ in amended]]
+        after = np.minimum(after + (1 - after) * np.array(ruled), 0.999)
         for (item, at, _), left in zip(amended, _rounded(after)):
             item.probability_if_fixed = None if isnan(left) else left
             for finding in findings[at]:

@@ -15,7 +15,7 @@ class DenialReason(Struct, omit_defaults=True, gc=False):
     probability: float
     count: int  # voting precedents that were denied for it
     next_step: str
-    probability_if_fixed: float | None = None  # the primary model's score for the amended claim, where a fix exists
+    probability_if_fixed: float | None = None  # the final probability of the amended claim, where a fix exists
 
 
 class LineRisk(Struct, gc=False):

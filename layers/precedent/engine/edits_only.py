@@ -121,6 +121,12 @@ def chance_by_priors(violations: Sequence[Violation], unseen: float = 0.0) -> fl
     return round(min(1 - (1 - unseen) * prod(1 - chance for chance in chances.values()), _HIGHEST), 4)
 
 
+def flagged_by_edits(violations: Sequence[Violation], settings: Settings) -> bool:
+    """As on the first day, with no history at all."""
+    findings = [each.finding for each in violations]
+    return _route(chance_by_priors(violations, UNSEEN_RISK), findings, settings, ())[0] == "auto_flag"
+
+
 def _route(
     final: float, findings: list[Finding], settings: Settings, degraded: tuple[str, ...]
 ) -> tuple[Recommendation, Confidence]:

@@ -13,7 +13,7 @@ from precedent.engine.features.cohorts import ANY, Cohort
 from precedent.engine.features.counts import DENIED, FAST_DENIED, FAST_TRIED, TRIED
 from precedent.engine.model.changes import AUTHORIZATION, SCOPES
 from precedent.engine.model.primary import TRACK_RECORD
-from precedent.engine.routing import MIN_PAYER_CLAIMS, PASS_CEILING
+from precedent.engine.routing import FLAG_FLOOR, MIN_PAYER_CLAIMS, PASS_CEILING
 from precedent.engine.rules.applying import SOURCE, Breach
 from precedent.engine.scoring import Scored, Scorer
 from precedent.engine.table import Array
@@ -25,7 +25,6 @@ _BEARS_OUT = 0.6  # the least share of a risk that the rate quoted for it must r
 
 _CAVEATS = {
     "degraded": "Part of the system was unavailable, so check this claim by hand.",
-    "conflict": "The model and the nearest resolved claims disagree.",
     "unproven": "There are too few resolved claims to be confident.",
     "unproven_pass": "Too few claims have been resolved to test a threshold, so this pass carries no promise.",
 }
@@ -56,6 +55,13 @@ def explain(
     slots = assessment.slots[np.maximum(best - cohorts.plain, 0), worst] if len(assessment.slots) else 0 * best
     changes, before = risks.cited[worst, reason].tolist(), lines.denied_before[worst, reason].tolist()
     chances = np.minimum(assessment.risk[worst, reason], unruled).tolist()
+    seen = assessment.counts[:, worst]
+    unquoted = (seen[..., TRIED] < MIN_CITED) & (seen[..., DENIED] >= np.maximum(seen[..., TRIED] / 2, 1))
+    has_unquoted = (unquoted & (cohorts.reasons[:, None] == cohorts.counted_as[reason])).any(0).tolist()
+    more_denied, ignored = (
+        (scored.scores.vote > scored.scores.line_risk).tolist(),
+        scorer.snapshot.applier.ignored_by_all,
+    )
     payer_claims = scored.scores.payer_claims.astype(int).tolist()
 
     sentences, findings = [], []
@@ -67,20 +73,27 @@ def explain(
             evidence = _change(scorer, changes[at], claim, line, lines.fields[row])
         elif shown:
             group = wording.which(cohort, claim, line, lines.fields[row], slot)
-            evidence = _of_cohort(cohort, group, counts[at], why, chances[at])
+            evidence = _of_cohort(cohort, group, counts[at], why, chances[at], has_unquoted[at])
         else:
             evidence = _Evidence("Too few claims like this one have been resolved to quote.")
         if high and before[at] and not evidence.is_telling:
             earlier = f"{before[at]:,} of this patient's earlier lines"
             evidence = _Evidence(f"This payer has already denied {earlier}{_as(why)}.", is_telling=True)
-        is_finding = (evidence.is_telling or why == AUTHORIZATION) and chances[at] >= _WORTH_A_FINDING
+        is_finding = chances[at] >= (_WORTH_A_FINDING if evidence.is_telling or why == AUTHORIZATION else FLAG_FLOOR)
         findings.append(_finding(evidence, line, why, chances[at]) if is_finding else None)
 
         text, first = evidence.text, breaches[0].finding.probability if breaches else 0
         if first > max(chances[at], PASS_CEILING):
             text = _of_breaches(breaches) + f" {text}" * is_finding
+        elif breaches and breaches[0].violation and breaches[0].finding.edit not in ignored and not high:
+            text = f"{_of_breaches(breaches)} {text}"
         if route == "novel":
             text = f"This claim is unlike those on record: check its {wording.label(strange[at])}. {text}"
+        elif route == "conflict":
+            text += f" The resolved claims most like it were denied far {'more' if more_denied[at] else 'less'} often"
+            text += " than this risk would suggest, so check it by hand."
+        elif route == "between" and not high and first <= PASS_CEILING:
+            text += " The risk is low, but over the limit for a pass."
         elif route in _CAVEATS:
             text = f"{text} {_CAVEATS[route]}"
         if payer_claims[at] < MIN_PAYER_CLAIMS:
@@ -101,7 +114,8 @@ def _of_breaches(breaches: list[Breach]) -> str:
     if finding.rule == "user_rule":
         record = ""
     elif not finding.of:
-        record = " This payer has not yet answered such a claim."
+        record = " This payer has not yet answered such a claim"
+        record += "." if breaches[0].violation else ", but other payers have turned them down."
     elif finding.source != SOURCE and breaches[0].violation is None:
         record = f" {finding.failed:,} of {finding.of:,} have."
     else:
@@ -110,17 +124,21 @@ def _of_breaches(breaches: list[Breach]) -> str:
         record = f" {who} turned down {finding.failed:,} of {finding.of:,} such claim{'s' * (finding.of > 1)}{how}."
         if finding.probability * _BEARS_OUT > (finding.failed or 0) / finding.of:
             record += " The risk also rests on what other payers do, or on a manager's word."
-    more = len({each.cause for each in breaches if each.finding.probability > PASS_CEILING}) - 1
-    return finding.message + record + (f" It has {more} more serious finding{'s' * (more > 1)}." if more > 0 else "")
+    # An edit and a payer's own rule may name the same element.
+    more = len({x.finding.element or x.cause for x in breaches if x.finding.probability > PASS_CEILING}) - 1
+    others = f" The claim has {more} other problem{'s' * (more > 1)} that could fail it." if more > 0 else ""
+    return finding.message + record + others
 
 
-def _of_cohort(cohort: Cohort, group: str, counts: list[float], reason: int, risk: float) -> _Evidence:
+def _of_cohort(
+    cohort: Cohort, group: str, counts: list[float], reason: int, risk: float, has_unquoted: bool
+) -> _Evidence:
+    """`has_unquoted`: some group of like lines, too small to quote, was mostly denied."""
     denied, tried = round(counts[DENIED]), round(counts[TRIED])
     if cohort.reason == ANY:
         if risk > PASS_CEILING:
-            return _Evidence(
-                f"The chief risk is a denial{_as(reason)}. Too few claims like this one have failed to quote."
-            )
+            denial = f"denial {wording.DENIED_AS[reason]}".strip()
+            return _Evidence(f"The main risk is a {denial}, though few claims like this one have been answered.")
         text = f"{wording.who(cohort)} paid {tried - denied:,} of {tried:,} {group} that broke no known rule."
         return _Evidence(text + " This one is unlike those that failed." * (denied > 1 + tried * (2 * risk + 0.05)))
     text = f"{wording.who(cohort)} denied {denied:,} of {tried:,} {group}{_as(reason)}."
@@ -128,7 +146,9 @@ def _of_cohort(cohort: Cohort, group: str, counts: list[float], reason: int, ris
         return _Evidence(text, denied, tried, True) if "payer" in cohort.fields else _Evidence(text, is_telling=True)
     if counts[FAST_DENIED] >= _BEARS_OUT * risk * (counts[FAST_TRIED] + 0.1):
         return _Evidence(f"{text} The risk is higher than that because the latest ones were denied far more often.")
-    return _Evidence(f"{text} The risk is higher than that because several weaker signs add up.")
+    if has_unquoted:
+        return _Evidence(f"{text} The risk is higher than that because the few most like this one were mostly denied.")
+    return _Evidence(f"{text} The risk is higher than that because other details of the claim also go with denials.")
 
 
 def _finding(evidence: _Evidence, line: Line, reason: int, chance: float) -> Finding:
@@ -171,9 +191,12 @@ def _change(scorer: Scorer, row: int, claim: Claim, line: Line, fields: Array) -
     reason, denied, lines = change.reason.item(), change.denied_after.item(), change.lines_after.item()
     names = (list(SCOPES)[change.scope.item()], *["authorized"] * (reason == AUTHORIZATION))
     group = wording.which(Cohort(reason, names), claim, line, fields, 0)
+    if lines + change.lines_before.item() < MIN_CITED:
+        return _Evidence(f"This payer has answered few {group}, and has lately denied at least one{_as(reason)}.")
+    latest = f"{denied:,} of its last {lines:,}" if lines > 1 else "the latest of its"
     text = (
         f"This payer {'has' if change.chance.item() > 0.9 else 'may have'} changed its rules. It denied "
-        f"{denied:,} of its last {lines:,} {group}{_as(reason)}, and "
+        f"{latest} {group}{_as(reason)}, and "
         f"{change.denied_before.item():,} of the {change.lines_before.item():,} before."
     )
     return _Evidence(text, denied, lines, is_telling=True)

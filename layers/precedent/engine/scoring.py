@@ -75,13 +75,9 @@ class Scorer:
         return self.expected_allowed(claims, lines.billed) if self.expected_allowed else lines.billed
 
     def unruled(self, records: Sequence[Record], history: Lines) -> Array:
-        """The primary score, leaving out the findings; NaN if it comes from a model that is unavailable."""
-        if not self.outside.primary:
-            return self.risks(self.lines_of(records, history), history).chance
-        try:
-            return self.outside.primary([record.claim for record in records])
-        except Unavailable:
-            return np.full(len(records), np.nan)
+        """The final probability, leaving out the findings; NaN if a part of the system is unavailable."""
+        scored = self._scored(records, [[] for _ in records], self.lines_of(records, history), history)
+        return self.router.unruled(scored.scores) * (np.nan if scored.degraded else 1)
 
     def lines_of(self, records: Sequence[Record], history: Lines) -> Lines:
         return describe(encode(records), history, arrival_order=True)
@@ -99,8 +95,11 @@ class Scorer:
         return Risks(lines, assessment, cited, hazards, riskiest, -np.expm1(-hazards.sum(1)))
 
     def score(self, records: Sequence[Record], checked: Sequence[Checked], lines: Lines, history: Lines) -> Scored:
-        claims, risks = [record.claim for record in records], self.risks(lines, history)
         breaches = self.snapshot.applier.breaches(records, lines, checked, self.bundle.repeating, self.verdicts)
+        return self._scored(records, breaches, lines, history)
+
+    def _scored(self, records: Sequence[Record], breaches: list[list[Breach]], lines: Lines, history: Lines) -> Scored:
+        claims, risks = [record.claim for record in records], self.risks(lines, history)
         assessment, riskiest, starts = risks.assessment, risks.riskiest, np.flatnonzero(lines.lead)
         strangest = np.lexsort((-assessment.strangeness, np.cumsum(lines.lead)))[starts]
         scores = Scores(

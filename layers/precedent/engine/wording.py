@@ -6,7 +6,7 @@ from itertools import product
 from string import ascii_uppercase, digits
 
 from precedent.claims.claim import Claim, Line
-from precedent.claims.reasons import REGISTRY
+from precedent.claims.reasons import REASONS, REGISTRY
 from precedent.claims.registry import LABELS
 from precedent.engine.features.cohorts import Cohort, exempt
 from precedent.engine.features.fields import AT, BANDS, BEST_OF
@@ -16,6 +16,7 @@ from precedent.engine.table import Array
 DENIED_AS = [reason.denied_as for reason in REGISTRY.values()]
 NEXT_STEP = [reason.next_step for reason in REGISTRY.values()]
 CHECK_AUTHORIZATION = "Check that the authorization on the claim is valid for this service, date and number of units."
+_TURN_ON_MODIFIERS = ("bundling", "coding", "duplicate", "unit_limit")
 
 _ONE_VALUE: dict[str, Callable[[Claim, Line], str]] = {
     "code": lambda claim, line: f"for {line.procedure_code}",
@@ -115,9 +116,12 @@ def which(cohort: Cohort, claim: Claim, line: Line, fields: Array, slot: int) ->
             lacking = sorted(_modifier(value) for name, value in cohort.exemptions if name == "modifier")
     names.sort(key=lambda name: _ORDER.index(name) if name in _ORDER else len(_ORDER))
     phrases = dict.fromkeys(_phrase(name, claim, line, fields, slot) for name in names)
-    words = " ".join(["claims" if cohort.whole_claim else "lines", *phrases]) + (
-        f" (not counting modifier {' or '.join(lacking)})" if lacking else ""
-    )
+    noun = "claims" if cohort.whole_claim else "lines"
+    if lacking and REASONS[cohort.reason] in _TURN_ON_MODIFIERS:
+        phrases[f"without modifier {' or '.join(lacking)}"] = None
+    elif lacking:
+        noun = f"comparable {noun}"
+    words = " ".join([noun, *phrases])
     same = DENIED_AS[cohort.reason]  # the sentence will end with it
     return words.replace(f"was denied {same}", "was denied the same way") if same else words
 

@@ -147,9 +147,8 @@ def _findings(lines: Watchable, reasons: Array, today: date, scope: str) -> list
     # A claim's lines in one family stand or fall together. Counted apart, they would make chance look like proof.
     family = lines.family.astype(np.int64)
     once = np.unique(lines.key ^ (family << 8) ^ (lines.outcome - PAID), return_index=True)[1]
-    changes = find_changes(Narrow.of(lines).take(once), reasons)
-    odds = changes.chance * DAILY_CHANCE / SCOPES["family"]
-    changes.chance, changes.row = odds / (odds + 1 - changes.chance), once[changes.row]
+    changes = find_changes(Narrow.of(lines).take(once), reasons, DAILY_CHANCE)
+    changes.row = once[changes.row]
     enough = (changes.lines_before >= MIN_BEFORE) & (changes.denied_after >= MIN_DENIED)
     changes = changes.take(enough & (changes.chance >= LIKELY))
     found, scopes = [], list(SCOPES)

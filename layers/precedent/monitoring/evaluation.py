@@ -32,7 +32,7 @@ class Tested(Columns):
     novelty: Array
     expected_loss: Array
     denied_dollars: Array
-    by_edits: Array  # the chance that the published edits alone would have given it
+    by_edits: Array  # whether the published edits alone would have flagged it
     chances: Array  # claim × MODELS
 
 
@@ -179,7 +179,7 @@ def _slice(tested: _Flagged) -> Slice:
     caught = np.append(0, np.cumsum(tested.denied_dollars[np.argsort(-tested.expected_loss, kind="stable")]))
     counts = {part: round(part * tested.size) for part in _REVIEWED}
     dollars = [Caught(part, n, round(float(caught[n]), 2), share(caught[n], caught[-1])) for part, n in counts.items()]
-    edits, learning = tested.by_edits >= FLAG_FLOOR, tested.flags[:, 0]
+    edits, learning = tested.by_edits, tested.flags[:, 0]
     catches = (
         Catch(int(rows.sum()), int(denied[rows].sum()), round(float(tested.denied_dollars[rows].sum()), 2))
         for rows in (edits, learning, learning & ~edits, edits & ~learning)

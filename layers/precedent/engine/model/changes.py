@@ -15,12 +15,15 @@ from precedent.engine.features.resolved import Narrow
 from precedent.engine.table import Array, run_starts, spans
 
 AUTHORIZATION = REASONS.index("no_prior_auth")
-# The scope of a change → the prior chance of one on a given day, for a given payer, service and reason.
-SCOPES = {"family": 1e-4, "code": 5e-6}
+SCOPES = {"family": 1.0, "code": 0.05}  # what a change may cover, and how likely that is beside a family
+# The prior chance of a change on a given day, for a given payer, family and reason. Payers write rules for what they
+# are often billed, so it follows the service's share of the lines.
+_DAILY_CHANCE_BY_SHARE, _HIGHEST_DAILY_CHANCE = 0.025, 2e-4
 WINDOW_DAYS = 365
 RECENT_DAYS = 150  # an older change is left to the counts
 _BEFORE, _AFTER = (0.4, 25.0), (5.0, 1.5)  # beta priors on the denial rate
 _WORTH_KEEPING = 0.005
+assert len(REASONS) <= 16, "`_services` leaves four bits for a reason"
 
 
 class Changes(Columns):
@@ -46,7 +49,8 @@ class _Recent(Columns):
     row: Array
 
 
-def find_changes(lines: Narrow, reasons: Array) -> Changes:
+def find_changes(lines: Narrow, reasons: Array, daily_chance: float | None = None) -> Changes:
+    """`daily_chance` takes the place of the usual prior, for every family alike."""
     latest = lines.day.max(initial=0)
     rows = np.flatnonzero(lines.day > latest - WINDOW_DAYS)
     day, outcome, authorized = lines.day[rows], lines.outcome[rows], lines.authorized[rows]
@@ -58,7 +62,7 @@ def find_changes(lines: Narrow, reasons: Array) -> Changes:
             bearing = ~authorized if unauthorized_only else True
             paid = np.sort((recent.service | recent.day)[(recent.outcome == PAID) & bearing])
             denials = recent.take(np.flatnonzero(np.isin(recent.outcome, tested) & bearing))
-            found.append(_weigh(paid, denials, number, latest - RECENT_DAYS))
+            found.append(_weigh(paid, denials, number, latest - RECENT_DAYS, daily_chance))
     changes = concatenate(found)
     return changes.take(np.argsort(changes.service | changes.reason, kind="stable"))
 
@@ -91,7 +95,7 @@ def apply_changes(changes: Changes, fields: Array, risk: Array, counted_as: Arra
     return cited
 
 
-def _weigh(paid: Array, denials: _Recent, scope: int, earliest: int) -> Changes:
+def _weigh(paid: Array, denials: _Recent, scope: int, earliest: int, daily_chance: float | None) -> Changes:
     """`paid` are the paid lines' services and days, sorted."""
     from scipy.special import betaln  # scoring does not need it, and it is slow to import
 
@@ -121,7 +125,9 @@ def _weigh(paid: Array, denials: _Recent, scope: int, earliest: int) -> Changes:
     odds, earlier, later = np.zeros(len(at)), np.array([before, paid_before]), np.array([after, paid_after])
     earlier, later = earlier[:, rose], later[:, rose]
     log_odds = steady(*earlier) + evidence(later[0], later[1], _AFTER) - steady(*(earlier + later))
-    odds[rose] = np.exp(np.minimum(log_odds, 600)) * gap[rose] * list(SCOPES.values())[scope]
+    share = (earlier + later).sum(0) / (len(paid) + denials.size + 1)
+    prior = daily_chance or np.minimum(_DAILY_CHANCE_BY_SHARE * share, _HIGHEST_DAILY_CHANCE)
+    odds[rose] = np.exp(np.minimum(log_odds, 600)) * gap[rose] * prior * list(SCOPES.values())[scope]
 
     starts = run_starts(group[at])
     which = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(at)))

@@ -22,6 +22,7 @@ _CHANCES = _RATES * (_RATES >= 0.5)
 _USUAL_RATE = float(_CHANCES[1:] @ _RATE_PRIOR)
 _ELSEWHERE = 0.01  # the chance that a payer has a rule that was found at another, before any payers are counted
 _OTHER_PLAN = 0.3  # the weight of a payer with another type of plan
+_PRIOR_HALVED_BY = 3  # payers
 _DAILY_CHANGE = 1e-4
 ONE_ORGANIZATION = 0.8  # the share of the failures past which they are that organization's alone
 _PASSES = 3
@@ -237,7 +238,9 @@ class _Lending:
 
 
 def _shrunk(sums: Array, prior: Array) -> Array:
-    return np.clip((sums[0] + prior) / (sums[1] + 1), 0.005, 0.98)
+    """The prior counts as one payer, and fades as real ones are counted: it may not fit these claims at all."""
+    weight = 1 / (1 + sums[1] / _PRIOR_HALVED_BY)
+    return np.clip((sums[0] + weight * prior) / (sums[1] + weight), 0.005, 0.98)
 
 
 def _marginal(joint: Array) -> tuple[Array, Array]:

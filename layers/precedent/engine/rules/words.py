@@ -66,7 +66,7 @@ def message(pattern: Pattern, line: Line, *, is_shown: bool) -> str:
         return f"{'This' if is_shown else 'Another'} payer {demand(pattern)}."
     name, limits = name_of(fact), dict(pattern.scope)
     if fact.kind != "present":
-        return f"The {name} is not {_value(fact)}, as this payer's are."
+        return f"This payer expects the {name} to be {_value(fact)}, and it is not."
     where = [f"for {line.procedure_code}"] * bool(limits.keys() & {"initial", "section", "family", "code"})
     where += [f"at place of service {line.place_of_service}"] * bool(limits.get("place"))
     where += [f"with diagnosis {code}" for code in line.diagnosis_codes[:1] if "first_chapter" in limits]
