@@ -19,6 +19,7 @@ Grouping = tuple[str, ...]
 
 MIN_DENIALS = 10
 _DENIALS, _PAYMENTS, _POOL = 3000, 7000, 100_000  # lines sampled, and the paid ones that those are drawn from
+_FEWEST_PAYMENTS, _PAYMENTS_A_DENIAL = 1000, 5  # more add little to what few denials can show
 _ROUNDS, _BEAM, _FOLDS = 9, 3, 5
 _PRIOR = 0.5  # denials' and payments' worth of belief that a group is as the earlier rounds expect
 _MIN_GROUPINGS, _LEANING_PRIOR = 6, 10.0
@@ -146,10 +147,11 @@ class _Sample:
         return [name for name in SEARCHABLE if np.ptp(self.fields[:, AT[name]]) > 0]
 
     def drawn(self, random: np.random.Generator) -> "_Sample":
-        """Every denied line and about _PAYMENTS paid ones, with odds that allow for how they were drawn."""
+        """Every denied line and some paid ones, with odds that allow for how they were drawn."""
+        wanted = min(_PAYMENTS, _FEWEST_PAYMENTS + _PAYMENTS_A_DENIAL * self.denials)
         share = self.chance + 0.25 * self.chance[self.denials :].mean()
-        share = np.minimum(share * _PAYMENTS / share[self.denials :].sum(), 1)
-        if len(share) <= self.denials + _PAYMENTS:
+        share = np.minimum(share * wanted / share[self.denials :].sum(), 1)
+        if len(share) <= self.denials + wanted:
             share[:] = 1
         rows = np.flatnonzero((random.random(len(share)) < share) | (self.sign < 0))
         sample = _Sample(np.asfortranarray(self.fields[rows]), self.fold[rows], self.denials)
