@@ -18,6 +18,7 @@ from msgspec.structs import replace
 
 from precedent import Precedent
 from precedent.claims.writers.json_claims import claim_to_json
+from precedent.cli import main
 from precedent.cli.workers import Processes
 from precedent.service.score import decide_records
 from precedent.service.stores import open_stores
@@ -41,6 +42,12 @@ def run(home, *arguments):
     return process.returncode, out, err
 
 
+@pytest.fixture
+def call(capfd):
+    """As `run`, in this process."""
+    return lambda home, *arguments: (main.run([*map(str, arguments), "--home", str(home)]), *capfd.readouterr())
+
+
 def written(path, claims):
     path.write_text("".join(json.dumps(claim_to_json(claim)) + "\n" for claim in claims))
     return path
@@ -59,27 +66,47 @@ def test_a_bad_claim_is_rejected_whole_and_the_rest_are_scored(home, tmp_path):
 
 
 @pytest.mark.parametrize("verb", ["score", "learn", "train"])
-def test_a_file_without_a_required_column_changes_nothing(home, tmp_path, verb):
+def test_a_file_without_a_required_column_changes_nothing(home, call, tmp_path, verb):
     wrong, out = tmp_path / "wrong.csv", tmp_path / "out.jsonl"
     wrong.write_text("claim_id,color\n1,red\n")
     out.write_text("kept")
     stores = open_stores(home)
     before = stores.log.position(), stores.models.pointer("")
-    status, _, err = run(home, verb, wrong, *(["--out", out] if verb == "score" else []))
+    status, _, err = call(home, verb, wrong, *(["--out", out] if verb == "score" else []))
     assert status == 2 and "procedure_code" in err
     assert (stores.log.position(), stores.models.pointer("")) == before and out.read_text() == "kept"
 
 
-def test_a_slip_in_out_is_caught_before_anything_is_stored(home, sample, tmp_path):
+def test_a_slip_in_out_is_caught_before_anything_is_stored(home, call, sample, tmp_path):
     claims = written(tmp_path / "claims.jsonl", sample.weeks[0].claims[:3])
-    status, _, err = run(home, "score", claims, "--out", tmp_path / "missing" / "out.csv")
+    status, _, err = call(home, "score", claims, "--out", tmp_path / "missing" / "out.csv")
     assert status == 2 and "folder that exists" in err
     assert not open_stores(home).log.find(sample.weeks[0].claims[0].claim_id)
 
 
-def test_a_claim_number_that_looks_like_a_formula_stays_text(home, sample, tmp_path):
+@pytest.mark.parametrize("verb", ["score", "costs estimate"])
+def test_out_never_overwrites_the_file_that_is_being_read(call, tmp_path, verb):
+    (claims := tmp_path / "claims.csv").write_text(text := HEADER + "A,O,99213,10,P1\n")
+    status, _, err = call(tmp_path / "home", *verb.split(), claims, "--out", claims)
+    assert status == 2 and "would be overwritten" in err and claims.read_text() == text
+
+
+def test_a_spreadsheet_gives_no_next_step_for_a_claim_that_passes(home, sample):
+    frame = Precedent(home).score(sample.weeks[0].claims, dry_run=True).to_frame()
+    kinds = {(x["recommendation"] == "pass", bool(x["next_step"])) for x in frame.iter_rows(named=True)}
+    assert kinds == {(True, False), (False, True)}
+
+
+def test_a_claim_and_its_precedents_are_found_by_any_id_of_their_payer(home, sample):
+    claim, stores = sample.history[0], open_stores(home)
+    stores.log.set_alias("payer", "ITS-OTHER-ID", claim.payer_id)
+    found = Precedent(home).similar(claim.claim_id, sent_to="ITS-OTHER-ID", payer="ITS-OTHER-ID")
+    assert {case.payer_id for case in found.cases} == {claim.payer_id}
+
+
+def test_a_claim_number_that_looks_like_a_formula_stays_text(home, call, sample, tmp_path):
     claims = written(tmp_path / "claims.jsonl", [replace(sample.weeks[0].claims[0], claim_id="=1+1")])
-    assert run(home, "score", claims, "--out", tmp_path / "out.csv")[0] == 0
+    assert call(home, "score", claims, "--out", tmp_path / "out.csv")[0] == 0
     [row] = csv.DictReader((tmp_path / "out.csv").read_text(encoding="utf-8-sig").splitlines())
     assert row["claim_id"] == "'=1+1" and 0 < float(row["final_denial_probability"]) < 1
 

@@ -79,7 +79,7 @@ def estimate(
     if (files and question) or not (files or "procedure_code" in question):
         raise click.UsageError("Give a FILE, or else --code and what else is known of the line.")
     if out:
-        check_destination(out)
+        check_destination(out, files)
     stores, intake, terms = open_stores(home), Intake(), read_terms(given)
 
     def of_files() -> Iterator[list["Estimate"]]:

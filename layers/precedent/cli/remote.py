@@ -131,7 +131,7 @@ def _load(deployment: "Deployment", given: dict[str, Any], scoring: bool) -> tup
 
 def _score(deployment: "Deployment", given: dict[str, Any]) -> Intake:
     if out := given["out"]:
-        check_destination(out)
+        check_destination(out, given["files"])
     intake, order = _load(deployment, given, scoring=True)
     tally = Tally()
     tally.deliver(deployment.decisions(order), out)

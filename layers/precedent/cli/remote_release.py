@@ -33,7 +33,7 @@ def release_on(deployment: "Deployment", order_id: str, given: dict[str, Any]) -
             f"{release} may hold claims that will not be released again. Send it, then move or delete it."
         )
     if out:
-        check_destination(out)
+        check_destination(out, paths)
     files = [file for path in paths for file in _files_in(path)]
     if sum(len(content) for _, content in files) > LARGEST_RELEASE:
         raise PrecedentError(TOO_LARGE_TO_RELEASE)

@@ -89,7 +89,7 @@ def command(
     if (hold or release) and (stored or not release or bool(files) != bool(hold)):
         raise click.UsageError("Give FILE... with both --release and --hold, or --release alone.")
     if out:
-        check_destination(out)
+        check_destination(out, files)
     import_lightgbm_alone()
     stores, intake, tally = open_stores(home), Intake(), Tally()
     if stored:

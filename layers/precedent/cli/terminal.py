@@ -57,8 +57,8 @@ def print_intake(intake: Intake) -> None:
 
 
 def what_was_read(intake: Intake) -> str:
-    others = [(intake.checks, "check"), (intake.coverages, "eligibility response")]
-    *first, last = [counted(intake.claims, "claim"), *(counted(number, noun) for number, noun in others if number)]
+    parts = [(intake.claims, "claim"), (intake.checks, "check"), (intake.coverages, "eligibility response")]
+    *first, last = [counted(number, noun) for number, noun in parts if number] or ["no claims"]
     return f"Read {', '.join(first)} and {last}" if first else f"Read {last}"
 
 

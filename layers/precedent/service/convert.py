@@ -16,7 +16,7 @@ from precedent.claims.totals import status_of
 from precedent.claims.writers.json_claims import claim_to_json
 from precedent.claims.writers.rows import COLUMNS, claim_to_rows
 from precedent.claims.writers.table import write_table
-from precedent.claims.writers.whole import STANDARD_OUTPUT, whole_or_nothing
+from precedent.claims.writers.whole import STANDARD_OUTPUT, refuse_to_overwrite, whole_or_nothing
 from precedent.ledger.facts import ANSWERS
 
 TABLES = (".csv", ".xlsx")
@@ -62,8 +62,7 @@ def _check_output(paths: Sequence[str | Path], out: Path) -> None:
         return
     if out.suffix.lower() not in TABLES + JSON_LINES:
         raise PrecedentError(f"Cannot tell which format to write to {out}: end its name in .csv, .xlsx or .jsonl.")
-    if out.exists() and any(out.resolve().is_relative_to(Path(path).resolve()) for path in paths):
-        raise PrecedentError(f"{out} is among the files to read, and would be overwritten. Write somewhere else.")
+    refuse_to_overwrite(out, paths)
 
 
 def _tallied(readings: Iterable[Reading], summary: Conversion, report: Callable[[Reading], None]) -> Iterator[Reading]:

@@ -7,7 +7,7 @@ from pathlib import Path
 
 from precedent.claims.problems import PrecedentError
 from precedent.claims.writers.table import write_table
-from precedent.claims.writers.whole import STANDARD_OUTPUT, whole_or_nothing
+from precedent.claims.writers.whole import STANDARD_OUTPUT, refuse_to_overwrite, whole_or_nothing
 from precedent.engine.decision import Decision
 from precedent.stores.decisions import AnyDecision, as_json, unpacked
 
@@ -23,7 +23,7 @@ HEADER = (
 )
 
 
-def check_destination(out: str) -> None:
+def check_destination(out: str, sources: Iterable[str] = ()) -> None:
     """Before any claim is stored, so that a slip in --out changes nothing."""
     if out in STANDARD_OUTPUT:
         return
@@ -32,6 +32,7 @@ def check_destination(out: str) -> None:
         raise PrecedentError(f"Cannot write {out}: its name must end in .jsonl, .csv or .xlsx.")
     if path.is_dir() or not path.parent.is_dir() or not os.access(path.parent, os.W_OK):
         raise PrecedentError(f"Cannot write {out}: it must be a file in a folder that exists and can be written to.")
+    refuse_to_overwrite(path, sources)
 
 
 def write_decisions(out: str, decisions: Iterable[AnyDecision]) -> None:
@@ -46,6 +47,7 @@ def write_decisions(out: str, decisions: Iterable[AnyDecision]) -> None:
 
 def as_row(decision: Decision) -> list[object]:
     reason = decision.top_denial_reasons[0]
+    next_step = "" if decision.recommendation == "pass" else reason.next_step
     riskiest = max(decision.lines, key=lambda line: line.denial_probability)
     cases = "; ".join(
         f"{case.claim_id or 'another organization'}: {case.procedure_code} {case.denial_reason or 'paid'}"
@@ -53,7 +55,7 @@ def as_row(decision: Decision) -> list[object]:
     )
     return [
         *(getattr(decision, name) for name in _OWN_COLUMNS),
-        *(reason.reason, reason.next_step, reason.probability_if_fixed, riskiest.line_number, cases),
+        *(reason.reason, next_step, reason.probability_if_fixed, riskiest.line_number, cases),
         " ".join(decision.degraded),
         " ".join(dict.fromkeys(finding.rule for finding in decision.findings)),
         " | ".join(finding.in_words() for finding in decision.findings),

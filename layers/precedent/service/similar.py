@@ -92,6 +92,7 @@ def find_claim(
     service_date: date | None = None,
 ) -> Record:
     """The latest version of the one claim that fits."""
+    payer = payer and stores.log.ledger_state().payer(payer)
     latest = {
         record.identity: record
         for record in stores.log.find(claim_id, org)
@@ -114,6 +115,7 @@ def similar_to_readings(
 
 
 def similar(stores: Stores, records: list[Record], filters: Filters) -> list[Similar]:
+    filters = replace(filters, payer=filters.payer and stores.log.ledger_state().payer(filters.payer))
     by_org: dict[str, list[Record]] = {}
     for record in records:
         by_org.setdefault(record.claim.provider_org_id, []).append(record)

@@ -6,7 +6,7 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, nullcontext, suppress
 from pathlib import Path
 from typing import IO
@@ -114,3 +114,9 @@ def sync_folder(folder: Path) -> None:
             os.fsync(handle)
         finally:
             os.close(handle)
+
+
+def refuse_to_overwrite(out: Path, sources: Iterable[str | Path]) -> None:
+    """`sources` are the files and folders that are being read."""
+    if out.exists() and any(out.resolve().is_relative_to(Path(source).resolve()) for source in sources):
+        raise PrecedentError(f"{out} is among the files to read, and would be overwritten. Write somewhere else.")
