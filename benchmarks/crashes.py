@@ -28,13 +28,14 @@ from msgspec.structs import astuple, replace
 
 from benchmarks.faults import KILLED, Point, Raised, die, fill, forbid_growth, forked, is_small, watch_writes
 
-STORED_HOME = Path(__file__).resolve().parents[1] / "tests" / "stored_homes" / "0.2.0.tar.xz"
+STORED_HOMES = Path(__file__).resolve().parents[1] / "tests" / "stored_homes"
 _MOUNT = 'mount -t tmpfs -o size=48m,mode=700 precedent "$0"'
 COMMANDS = {
     "first train": "train outcomes.jsonl awaited.jsonl",
     "train": "train outcomes.jsonl",
     "learn": "learn outcomes.jsonl awaited.jsonl",
     "learn on 0.2.0": "learn outcomes.jsonl",
+    "learn on 0.3.0": "learn outcomes.jsonl",
     "score": "score claims.jsonl --out scored.jsonl",
     "forget": "forget --org {org} --patient {patient} --yes",
     "forget an organization": "forget --org ORG003 --yes",
@@ -110,13 +111,14 @@ def prepare(folder: Path) -> dict[str, str]:
     """A folder to start from for each command. Gives the names that the commands use."""
     from precedent.service.stores import open_stores
 
-    with tarfile.open(STORED_HOME) as archive:
-        archive.extractall(folder / "learn on 0.2.0", filter="tar")
-    os.chdir(shutil.copytree(folder / "learn on 0.2.0", folder / "usual"))
+    for release, start in (("0.2.0", "learn on 0.2.0"), ("0.3.0", "learn on 0.3.0")):
+        with tarfile.open(STORED_HOMES / f"{release}.tar.xz") as archive:
+            archive.extractall(folder / start, filter="tar")
+    os.chdir(shutil.copytree(folder / start, folder / "usual"))
     for line in ("forget", "settings pass_risk=0.1", "train"):
         done(line)
     stores = open_stores("home")
-    *_, older, newest = stores.models.versions("")  # those of 0.2.0 cannot go live
+    *_, older, newest = stores.models.versions("")  # an earlier release's cannot go live
     if stores.models.pointers(pooled=True)[""].version != newest:
         done(f"models promote {newest}")
     for line in ("doctor --repair", "backup home.backup"):

@@ -1,4 +1,5 @@
 import gc
+import os
 import shutil
 from pathlib import Path
 
@@ -8,11 +9,16 @@ from precedent import Precedent
 from precedent.sample import simulate
 from precedent.tuning import collect_seldom
 
+IN_MEMORY = Path("/dev/shm")
 pytest_plugins = ["tests.aws.fixtures"]
 
 
 def pytest_configure():
     collect_seldom()  # as the command does
+    # A home syncs hundreds of files for each change, which on a disk takes much of the tests' time.
+    usable = IN_MEMORY.is_dir() and not os.statvfs(IN_MEMORY).f_flag & os.ST_NOEXEC
+    if usable and shutil.disk_usage(IN_MEMORY).free > 8 << 30:
+        os.environ.setdefault("PYTEST_DEBUG_TEMPROOT", str(IN_MEMORY))
 
 
 def pytest_collection_finish():

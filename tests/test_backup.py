@@ -16,7 +16,7 @@ from precedent.service.auth.tokens import TOKEN, caller_of
 from precedent.service.stores import open_stores
 from precedent.stores.encoding import zstd
 from tests.small_home import all_bytes
-from tests.stored_homes.questions import ask, command, contents, current_home
+from tests.stored_homes.questions import answers_in, ask, command, contents, current_home
 
 
 @pytest.fixture
@@ -31,7 +31,7 @@ def backup(home, tmp_path):
 
 
 def about(home):
-    return json.loads((home.parent / "answers.json").read_text())
+    return answers_in(home.parent)
 
 
 def repacked(backup, edit):

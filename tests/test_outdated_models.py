@@ -10,7 +10,7 @@ from precedent.engine.layout import LAYOUT
 from precedent.service.admin.forget import forget
 from precedent.service.stores import open_stores
 from tests.small_home import assert_learned_exactly_the_log, run, small_home, small_sample
-from tests.stored_homes.questions import RELEASES, unpack
+from tests.stored_homes.questions import RELEASES, opened
 
 
 def statuses(home):
@@ -24,10 +24,9 @@ def change_layout(monkeypatch, **changes):
     monkeypatch.setattr("precedent.stores.models.DIGEST", layout.digest)
 
 
-def test_a_home_of_the_last_release_scores_at_once_and_its_models_cannot_go_live_again(tmp_path):
-    unpack(RELEASES[0], tmp_path)
-    home = tmp_path / "home"
-    decisions = Precedent(home).score(tmp_path / "claims.jsonl", dry_run=True).decisions
+def test_a_home_of_an_earlier_release_scores_at_once_and_its_models_cannot_go_live_again(tmp_path_factory):
+    home = opened(RELEASES[0], tmp_path_factory) / "home"
+    decisions = Precedent(home).score(home.parent / "claims.jsonl", dry_run=True).decisions
     stores = open_stores(home)
     *old, new = stores.models.versions("")
     assert decisions and {(each.model_version, each.degraded) for each in decisions} == {(new, ())}

@@ -14,7 +14,7 @@ from precedent.cli.main import run
 from precedent.service.release import held
 from precedent.service.stores import open_stores
 from tests.small_home import all_bytes, assert_learned_exactly_the_log
-from tests.stored_homes.questions import RELEASES, command, contents, current_home, unpack
+from tests.stored_homes.questions import RELEASES, answers_in, command, contents, current_home, opened, unpack
 from tests.stored_homes.what_people_gave import changes_since
 
 each_release = pytest.mark.parametrize("archive", RELEASES, ids=lambda path: path.name.removesuffix(".tar.xz"))
@@ -31,20 +31,23 @@ def test_a_stored_backup_is_restored_without_the_patient_who_was_forgotten_since
 
 
 @each_release
-def test_a_stored_home_keeps_all_that_people_and_payers_gave_and_goes_on_to_learn_forget_and_train(archive, tmp_path):
-    about, home = unpack(archive, tmp_path), tmp_path / "home"
-    assert changes_since(about, tmp_path) == []
+def test_a_stored_home_keeps_all_that_people_and_payers_gave_and_goes_on_to_learn_forget_and_train(
+    archive, tmp_path_factory
+):
+    folder = opened(archive, tmp_path_factory)
+    about, home = answers_in(folder), folder / "home"
+    assert changes_since(about, folder) == []
     app, stores = Precedent(home), open_stores(home)
     assert app.doctor().healthy
 
     def is_well():
         assert_learned_exactly_the_log(stores)
-        return app.doctor().healthy and app.score(tmp_path / "claims.jsonl", dry_run=True).decisions
+        return app.doctor().healthy and app.score(folder / "claims.jsonl", dry_run=True).decisions
 
-    app.learn([tmp_path / "outcomes.jsonl", tmp_path / "awaited.jsonl"])
+    app.learn([folder / "outcomes.jsonl", folder / "awaited.jsonl"])
     assert is_well() and not stores.log.waiting()
     with pytest.raises(PrecedentError, match="forgotten"):
-        app.learn(tmp_path / "forgotten.jsonl")
+        app.learn(folder / "forgotten.jsonl")
 
     claim = next(stores.log.records()).claim
     assert claim.claim_id.encode() in all_bytes(home)
@@ -54,17 +57,19 @@ def test_a_stored_home_keeps_all_that_people_and_payers_gave_and_goes_on_to_lear
 
 
 @pytest.mark.parametrize("archive", RELEASES[1:], ids=lambda path: path.name.removesuffix(".tar.xz"))
-def test_a_claim_that_was_held_and_cleared_before_an_upgrade_is_released_once_after_it(archive, tmp_path, monkeypatch):
-    unpack(archive, tmp_path)
+def test_a_claim_that_was_held_and_cleared_before_an_upgrade_is_released_once_after_it(
+    archive, tmp_path_factory, monkeypatch
+):
+    folder = opened(archive, tmp_path_factory)
     monkeypatch.setattr(held, "LONGEST_HOLD", timedelta.max)  # the stored home grows older every day
     for name in ("first.837", "second.837"):
-        command(tmp_path / "home", "score", "--release", tmp_path / name)
-    segments = (tmp_path / "office/held.837").read_bytes().partition(b"CLM*")[2].partition(b"SE*")[0]
-    assert segments in (tmp_path / "first.837").read_bytes() and not (tmp_path / "second.837").read_bytes()
+        command(folder / "home", "score", "--release", folder / name)
+    segments = (folder / "office/held.837").read_bytes().partition(b"CLM*")[2].partition(b"SE*")[0]
+    assert segments in (folder / "first.837").read_bytes() and not (folder / "second.837").read_bytes()
 
 
 def test_the_same_files_fill_in_what_was_dropped_count_nothing_twice_and_bring_no_one_back(tmp_path_factory):
-    home = current_home(tmp_path_factory)
+    home = opened(RELEASES[0], tmp_path_factory) / "home"
     log = open_stores(home).log
     keys = {record.key for record in log.records()}
     assert not log.find("FAM2")[0].claim.referring_npi

@@ -20,7 +20,7 @@ from precedent.web.app import create_app
 TODAY = date(2025, 2, 17)  # for deadlines
 RELEASES = sorted(Path(__file__).parent.glob("*.tar.xz"))
 STACKS = sorted(Path(__file__).parent.glob("stacks/*.tar.xz"))
-_CURRENT = []
+_OPENED, _CURRENT = {}, []
 
 
 def command(home, *words):
@@ -63,25 +63,36 @@ def unpack(archive, folder):
     """Gives the release's token and answers."""
     with tarfile.open(archive) as packed:
         packed.extractall(folder, filter="tar")
-    return json.loads((folder / "answers.json").read_text())
+    return answers_in(folder)
+
+
+def opened(archive, tmp_path_factory):
+    """A copy of a release's folder, whose home today's code has opened once, and so has migrated and trained."""
+    if archive not in _OPENED:
+        unpack(archive, folder := tmp_path_factory.mktemp("opened"))
+        open_stores(folder / "home").scrub()  # which empties the journal
+        _OPENED[archive] = folder
+    return _copy_of(_OPENED[archive], tmp_path_factory)
 
 
 def current_home(tmp_path_factory):
-    """A copy of the first stored home, with all in it written afresh by today's code. Its claims lie beside it."""
+    """A copy of the last release's home, with all in it written afresh by today's code. Its claims lie beside it."""
     if not _CURRENT:
-        unpack(RELEASES[0], folder := tmp_path_factory.mktemp("current"))
-        for words in (
-            ["learn", *folder.glob("x12/INST1.*")],
-            ["forget"],
-            ["settings", "pass_risk=0.1"],
-            ["doctor", "--repair"],
-        ):
+        folder = opened(RELEASES[-1], tmp_path_factory)
+        for words in (["forget"], ["settings", "pass_risk=0.1"], ["doctor", "--repair"]):
             command(folder / "home", *words)
-        ask(folder, "score FOLDER/claims.jsonl --dry-run", "")  # which stores the built-in tables
-        open_stores(folder / "home").scrub()  # which empties the journal
+        open_stores(folder / "home").scrub()
         _CURRENT.append(folder)
+    return _copy_of(_CURRENT[0], tmp_path_factory) / "home"
+
+
+def answers_in(folder):
+    return json.loads((folder / "answers.json").read_text())
+
+
+def _copy_of(folder, tmp_path_factory):
     journals = shutil.ignore_patterns("*-wal", "*-shm")
-    return shutil.copytree(_CURRENT[0], tmp_path_factory.mktemp("copy") / "stored", ignore=journals) / "home"
+    return shutil.copytree(folder, tmp_path_factory.mktemp("copy") / "stored", ignore=journals)
 
 
 def contents(folder):
