@@ -40,7 +40,7 @@ def set_alias(work: UnitOfWork, party: Party, alias: str, target: str | None) ->
     moved |= {to for each in moved for to in (old.get(each), new.get(each)) if to}
     moved |= {each for each, to in new.items() if to in moved}
     name = "payer_id" if party == "payer" else "provider_org_id"
-    rows = work.repository.ledger_rows()
+    rows = work.repository.ledger_rows(naming=moved)
     work.resettle({x.number for x in rows if any(getattr(fact.claim, name) in moved for fact in x.facts)})
     work.infer_aliases()
     follow_references(work)

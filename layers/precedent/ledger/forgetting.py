@@ -27,7 +27,7 @@ def forget(work: UnitOfWork, org: str, patient_id: str | None) -> list[Record]:
         return claim.provider_org_id in orgs and patient_id in (None, claim.patient_id)
 
     doomed, mixed, unjoined, dependents = [], set(), [], []
-    for row in work.repository.ledger_rows():
+    for row in work.repository.ledger_rows(naming=orgs):
         claim = row.claim
         if is_subject(claim):
             doomed.append(row)

@@ -8,9 +8,11 @@ segments. Stored rows cannot be read without it: never change that file.
 """
 
 import pkgutil
+import re
 import sys
 import threading
 import zlib
+from collections.abc import Callable, Iterable
 from functools import cache
 from typing import Any, Generic, TypeVar
 
@@ -70,6 +72,19 @@ class Unpacker(Generic[T]):
         except (zstd.ZstdError, zlib.error, IndexError, TypeError) as error:
             raise DecodeError(f"A stored {self._kind} is damaged.") from error
         return self._decode(body)
+
+
+def mentions_any(texts: Iterable[str]) -> Callable[[bytes], bool]:
+    """A test of a stored value that is far quicker than decoding it. It may pass some that have none of the texts."""
+    wanted = re.compile(b"|".join(re.escape(text.encode(errors="surrogatepass")) for text in texts))
+
+    def mentions(stored: bytes) -> bool:
+        try:
+            return bool(wanted.search(_opened(stored)[1]))
+        except (zstd.ZstdError, zlib.error, IndexError):
+            return True  # decoding it gives the error
+
+    return mentions
 
 
 def _opened(stored: bytes) -> tuple[int, bytes]:

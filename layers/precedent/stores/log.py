@@ -57,6 +57,9 @@ class OutcomeLog(Protocol):
     def records(self) -> Iterator[Record]:
         """Everything, in no set order."""
 
+    def keys_and_numbers(self) -> tuple[Sequence[int], Sequence[int]]:
+        """Every record's key, and the `number_key` of each. The numbers may repeat, and include those of what waits."""
+
     def shard_count(self) -> int:
         """Into how many shards to cut the log, for each to hold about SHARD_CLAIMS records. At least 1."""
 

@@ -4,39 +4,20 @@ The request is written down first. The log then erases the claims, and every oth
 longer holds. A sweep needs no subject and is safe to repeat, so a crash and a restored backup are mended the same way.
 """
 
-from array import array
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Collection, Iterable
 from dataclasses import dataclass
 from datetime import date, timedelta
 from itertools import chain, islice
 
-import numpy as np
-from msgspec.structs import replace
-
-from precedent.claims.claim import Claim
 from precedent.claims.problems import PrecedentError
-from precedent.claims.record import Record, key_of, names_one_person
-from precedent.engine.decision import Decision
-from precedent.engine.routing import Settings
-from precedent.service import views
-from precedent.service.costs.train import forget_contracts
-from precedent.service.learn import refresh
+from precedent.service.admin.sweep import subject_of, sweep
 from precedent.service.log_copy import update_copy
-from precedent.service.monitoring.at_risk import forget_at_risk
 from precedent.service.privacy import tombstones
 from precedent.service.privacy.audit import record_action
 from precedent.service.privacy.tombstones import FORMAT, KIND, Subject, Tombstones
-from precedent.service.promotion import own_scope
-from precedent.service.release.downloads import erase_forgotten
-from precedent.service.uploads import discard_abandoned, erase_claim_numbers
-from precedent.service.worklist.work import remove_orphans
-from precedent.stores.audit import Event
+from precedent.service.uploads import discard_abandoned
 from precedent.stores.interface import Stores
 from precedent.stores.log import SHARD_CLAIMS
-from precedent.stores.patient_documents import PatientDocument
-from precedent.stores.work import KIND as WORK
 
 RETENTION_DAYS = range(30, 36_525)
 
@@ -131,12 +112,14 @@ def _carry_out(stores: Stores, named: Collection[Subject] = (), their_marks: Ite
         close_account(stores, log.ledger_state().org_ids(org))
     if subjects:
         discard_abandoned(stores)
-    erased = {record.key for org, patient in subjects for record in log.forget(org, patient)}
+    erased = [record for org, patient in subjects for record in log.forget(org, patient)]
+    is_few = all(patient is not None for _, patient in subjects)
     if wanted.before and wanted.before > (log.ledger_state().cutoff or date.min):
-        erased.update(record.key for record in log.forget_before(wanted.before))
+        expired = log.forget_before(wanted.before)
+        erased, is_few = erased + expired, is_few and not expired
     again = documents.get(KIND, "sweep_again")  # the log's position before the last forgetting
     if subjects or erased or resumed or again or log.position() != began:
-        _sweep(stores, erased, min(began, int(again or began)))
+        sweep(stores, erased, began=min(began, int(again or began)), is_few=is_few, is_resumed=bool(resumed))
         if subjects:  # a batch that was being scored just then may still store decisions and worklist items
             documents.put(KIND, "sweep_again", b"%d" % began)
         else:
@@ -154,105 +137,8 @@ def _find_subjects(stores: Stores, listed: Tombstones) -> set[Subject]:
     stores.documents.update(KIND, "unmet", lambda old: (tombstones.decoded(old, "the stores") | listed).encoded())
     waiting = [fact.claim for entry in stores.log.waiting() for fact in entry.facts]
     ledger_state = stores.log.ledger_state()
-    documented = (_claim_of(document) for _, document in stores.patient_documents.scan())
+    documented = (subject_of(document) for _, document in stores.patient_documents.scan())
     claims, found = chain(waiting, documented, (record.claim for record in stores.log.records())), set()
     while some := list(islice(claims, SHARD_CLAIMS)):
         found |= tombstones.subjects_among(some, listed, ledger_state)
     return found
-
-
-class _Hashes:
-    """A set in eight bytes a member, where Python's takes ten times that. Add them all, and then `sort`."""
-
-    def __init__(self) -> None:
-        self.members = array("q")
-
-    def sort(self) -> None:
-        np.frombuffer(self.members, np.int64).sort()
-
-    def __contains__(self, member: int) -> bool:
-        at = bisect_left(self.members, member)
-        return at < len(self.members) and self.members[at] == member
-
-
-def _sweep(stores: Stores, erased: set[int], began: int) -> None:
-    log, ledger_state = stores.log, stores.log.ledger_state()
-    keys, lines, orgs = _Hashes(), _Hashes(), set()
-    for record in log.records():
-        claim = record.claim
-        keys.members.append(record.key)
-        orgs.add(claim.provider_org_id)
-        lines.members.extend([hash((claim.provider_org_id, claim.claim_id, x.procedure_code)) for x in claim.lines])
-    keys.sort()
-    lines.sort()
-    patients = log.changed_since(began)
-    views.follow(stores)
-    forget_contracts(stores)
-    _sweep_models(stores, orgs)  # first, so that no new decision cites what has gone
-
-    def is_gone(org: str) -> bool:
-        return org not in orgs and ledger_state.tombstone("org", org) in ledger_state.tombstones
-
-    def revised(key: int, decision: Decision) -> Decision | None:
-        if key not in keys and (key in erased or not log.get([key])):  # it may have come in during the sweep
-            return None
-        org, cases = ledger_state.org(decision.provider_org_id), decision.supporting_cases
-        remaining = [x for x in cases if x.claim_id is None or hash((org, x.claim_id, x.procedure_code)) in lines]
-        return decision if len(remaining) == len(cases) else replace(decision, supporting_cases=remaining)
-
-    def is_forgotten(event: Event) -> bool:
-        if event.key is None:
-            return bool(event.org) and is_gone(event.org)
-        if event.key in keys:
-            return False
-        return event.key in erased or not any(_is_about(event, record) for record in log.find(event.subject, event.org))
-
-    stores.decisions.revise(revised)
-    stores.audit.redact(is_forgotten)
-    items = [item for item in stores.worklist.of_patients(patients) if item.key not in keys]
-    stored = {record.key for record in log.get([item.key for item in items])}
-    stores.worklist.change([], [item for item in items if item.key not in stored])
-    _sweep_patient_documents(stores)
-    remove_orphans(stores)
-    forget_at_risk(stores, lambda key: key in keys)
-    erase_forgotten(stores)
-    erase_claim_numbers(stores)
-    for alias in filter(is_gone, ledger_state.orgs):
-        log.set_alias("org", alias, None)
-
-
-def _claim_of(document: PatientDocument) -> Claim:
-    return Claim(claim_id="", provider_org_id=document.org, patient_id=document.patient_id)
-
-
-def _sweep_patient_documents(stores: Stores) -> None:
-    ledger_state = stores.log.ledger_state()
-    gone: dict[str, set[int]] = defaultdict(set)
-    for kind, document in stores.patient_documents.scan():
-        org, patient_id = ledger_state.org(document.org), document.patient_id
-        has_id = names_one_person(patient_id)
-        needs_a_claim = not has_id or document.day < (ledger_state.cutoff or date.min)
-        if ledger_state.forgets(_claim_of(document)) or (
-            kind != WORK
-            and needs_a_claim
-            and not stores.log.of_patients([key_of(org, patient_id) if has_id else document.patient])
-        ):
-            gone[kind].add(document.patient)
-    for kind, patients in gone.items():
-        stores.patient_documents.update(kind, patients, lambda patient, document: None)
-
-
-def _is_about(event: Event, record: Record) -> bool:
-    """An alias gives a claim new keys. Its trail, under the old ones, is not to be blanked for that."""
-    patient_id = record.claim.patient_id
-    return not names_one_person(patient_id) or key_of(event.org, patient_id) == event.patient
-
-
-def _sweep_models(stores: Stores, orgs: set[str]) -> None:
-    """Under both kinds of sharing, since a model that is not in use still holds lines."""
-    serving = {"", *map(own_scope, orgs)} if orgs else set()
-    for scope in stores.models.scopes() - serving:
-        stores.documents.remove("lineage", scope or "all")
-        stores.models.drop(scope)
-    refresh(stores, refit=True, settings=Settings(sharing="all"))
-    refresh(stores, refit=True, settings=Settings(sharing="none"))

@@ -6,6 +6,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
+from itertools import chain
 from typing import Any
 
 from msgspec import Struct, json
@@ -20,7 +21,7 @@ from precedent.ledger.links import name_link
 from precedent.ledger.records import Rules
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import Changes, UnitOfWork
-from precedent.stores.encoding import Unpacker, pack
+from precedent.stores.encoding import Unpacker, mentions_any, pack
 from precedent.stores.local.database import Database
 from precedent.stores.log import SHARD_CLAIMS
 
@@ -117,6 +118,13 @@ class SqliteLog:
     def records(self) -> Iterator[Record]:
         return (_with_record(body).record for (body,) in self._rows(f"{_ENTRIES} WHERE key IS NOT NULL"))
 
+    def keys_and_numbers(self) -> tuple[Sequence[int], Sequence[int]]:
+        keys, numbers = (f"SELECT {name} FROM entries WHERE {name} IS NOT NULL" for name in ("key", "number"))
+        with self.db.transaction(write=False) as sql:
+            return array("q", chain.from_iterable(sql.execute(keys))), array(
+                "q", chain.from_iterable(sql.execute(numbers))
+            )
+
     def shard_count(self) -> int:
         [(entries,)] = self._rows("SELECT count(*) FROM entries")
         return entries // SHARD_CLAIMS + 1
@@ -196,8 +204,9 @@ class SqliteLog:
         query = f"SELECT number FROM links CROSS JOIN entries USING (received) WHERE link {_AMONG}"
         return (number for (number,) in self._rows(query, _listed(links)))
 
-    def ledger_rows(self) -> Iterator[LedgerRow]:
-        return (_row(body) for (body,) in self._rows(_ENTRIES))
+    def ledger_rows(self, naming: Collection[str] = ()) -> Iterator[LedgerRow]:
+        bodies = (body for (body,) in self._rows(_ENTRIES))
+        return map(_row, filter(mentions_any(naming), bodies) if naming else bodies)
 
     @contextmanager
     def _unit_of_work(self) -> Iterator[UnitOfWork]:
