@@ -76,6 +76,9 @@ class OutcomeLog(Protocol):
         claim that had been sent. Such a claim bears on no outcome and on no balance.
         """
 
+    def billed_since(self, position: int, payer_ids: Collection[str]) -> set[int]:
+        """The patients who have had a claim to one of these payers stored with no outcome. It may name extra ones."""
+
     def get(self, keys: Collection[int]) -> list[Record]:
         """The records with these keys, in that order, less those that no longer exist."""
 

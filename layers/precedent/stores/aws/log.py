@@ -11,6 +11,7 @@ Bulk work reads the records from `log_copy`. Work that changes the ledger, such 
 import math
 import secrets
 import time
+from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
 from contextlib import suppress
 from datetime import date
@@ -143,6 +144,13 @@ class DynamoLog:
         count = self.shard_count()
         return (record for number in range(count) for record in self.shard(number, count))
 
+    def keys_and_numbers(self) -> tuple[Sequence[int], Sequence[int]]:
+        keys, numbers = array("q"), array("q")
+        for record in self.records():
+            keys.append(record.key)
+            numbers.append(number_key(record.claim.claim_id))
+        return keys, numbers
+
     def shard_count(self) -> int:
         return self.copy.shard_count()
 
@@ -157,6 +165,9 @@ class DynamoLog:
         return self._journal.position()
 
     def changed_since(self, position: int, *, answered_only: bool = False) -> set[int]:
+        return self._journal.changed_since(position)
+
+    def billed_since(self, position: int, payer_ids: Collection[str]) -> set[int]:
         return self._journal.changed_since(position)
 
     def ledger_state(self) -> LedgerState:
