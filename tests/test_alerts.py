@@ -23,9 +23,11 @@ from precedent.sample import simulate
 from precedent.service import watch
 from precedent.service.admin.aliases import set_alias
 from precedent.service.admin.forget import forget
+from precedent.service.auth.callers import Caller
 from precedent.service.monitoring.alerts import raised_alerts
 from precedent.service.stores import open_stores
-from tests.web.office import Served
+from tests.web.chromium import check, signed_in
+from tests.web.office import Office, Served
 
 DAY_0 = date(2024, 6, 1)
 BY_LINE = np.array([REASONS.index(it) for it in ("no_prior_auth", "medical_necessity", "not_covered", "coding")])
@@ -203,6 +205,11 @@ def test_the_overview_opens_an_organizations_own_claims_under_a_change_and_score
     assert ours.get("/overview/at-risk?change=none").status_code == 404
     forget(served.stores, orgs[1])
     assert len(msgpack.decode(b"".join(served.stores.documents.all("at-risk").values()))) == 3
+    with signed_in(Office(home), Caller("Front desk", "biller", (orgs[0],))) as (page, base):
+        page.goto(base + link)
+        check(page)
+        page.locator("a.claim").first.click()
+        assert int(re.findall(r"\d+", page.locator(".headline strong").inner_text())[0]) > 50
 
 
 def test_a_payer_given_an_alias_keeps_its_one_alert(turned):

@@ -6,7 +6,6 @@ from base64 import urlsafe_b64encode
 from hashlib import sha256
 from urllib.parse import parse_qsl, urlsplit
 
-from axe_playwright_python.sync_playwright import Axe
 from playwright.sync_api import expect
 
 from precedent.service.auth import tokens
@@ -14,26 +13,14 @@ from precedent.service.auth.callers import Caller
 from precedent.service.reports.digest import write_digests
 from precedent.web.local import LocalHosting
 from precedent.web.sections import NAVIGATION
-from tests.web.chromium import chromium
+from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office
 
-WIDE, NARROW = {"width": 1300, "height": 800}, {"width": 360, "height": 740}
 FILE = """claim_id,payer_id,patient_id,service_date,procedure_code,units,billed_amount
 UP1,NEWPAYER,P1,2025-01-20,72148,1,90000
 UP2,NEWPAYER,P2,2025-01-20,72148,many,100
 """
 expect.set_options(timeout=30_000)
-
-
-def check(page):
-    """Wide and light, then narrow and dark."""
-    for size, scheme in ((NARROW, "dark"), (WIDE, "light")):
-        page.set_viewport_size(size)
-        page.emulate_media(color_scheme=scheme)
-        findings = Axe().run(page, options={"resultTypes": ["violations"]}).response["violations"]
-        serious = [(x["id"], x["nodes"][0]["html"]) for x in findings if x["impact"] in ("serious", "critical")]
-        assert serious == [], page.url
-        assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], page.url
 
 
 def test_sign_in_upload_open_a_claim_try_a_fix_override_and_export(office):

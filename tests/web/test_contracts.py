@@ -9,9 +9,8 @@ from precedent.service.auth import tokens
 from precedent.service.auth.callers import Caller
 from tests.cost_stories import paid, trained
 from tests.published import saved, table
-from tests.web.chromium import chromium
+from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office
-from tests.web.test_browser import WIDE, check
 
 
 @pytest.fixture

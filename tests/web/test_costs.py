@@ -9,9 +9,8 @@ from playwright.sync_api import expect
 from precedent.service.auth import tokens
 from precedent.service.auth.callers import Caller
 from tests.cost_stories import paid, remittances, trained
-from tests.web.chromium import chromium
+from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office, everything
-from tests.web.test_browser import WIDE, check
 
 QUESTION = {"procedure_code": "72148", "payer_id": "ALPHA", "state": "TX"}
 

@@ -12,9 +12,8 @@ from tests.episode_stories import remit, sent
 from tests.ledger_stories import day
 from tests.published import order_file
 from tests.release.batches import BAD_NPI, ORG, batch, claim, numbers_in
-from tests.web.chromium import chromium
+from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office
-from tests.web.test_browser import WIDE, check
 
 HISTORY = "claim_id,provider_org_id,payer_id,patient_id,service_date,procedure_code,billed_amount,line_status,carc\n"
 HISTORY += "".join(

@@ -10,9 +10,8 @@ from precedent.service.auth import tokens
 from precedent.service.auth.callers import Caller
 from tests.ledger_stories import denied
 from tests.small_home import learned_lines, run, small_sample
-from tests.web.chromium import chromium
+from tests.web.chromium import check, chromium
 from tests.web.office import everything
-from tests.web.test_browser import check
 from tests.x12_writer import as_835
 
 

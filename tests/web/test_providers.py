@@ -15,9 +15,8 @@ from tests.cost_stories import add
 from tests.providers.stories import MIXES, ODD, ordinary, practice, rows_of, write_cms
 from tests.small_home import small_home
 from tests.web import test_isolation
-from tests.web.chromium import chromium
+from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office, everything
-from tests.web.test_browser import WIDE, check
 
 
 @pytest.fixture(scope="module")

@@ -5,12 +5,10 @@ import re
 import pytest
 from playwright.sync_api import expect
 
-from precedent.service.auth import tokens
 from precedent.service.auth.callers import Caller
 from tests import x12_answers as x12
-from tests.web.chromium import chromium
+from tests.web.chromium import check, signed_in
 from tests.web.office import Office
-from tests.web.test_browser import WIDE, check
 
 
 @pytest.fixture(scope="module")
@@ -19,13 +17,8 @@ def browsing(tmp_path_factory):
     client, remitted = office.client(x12.ORG), x12.remitted("A1") + x12.remitted("A2", "CO*50*50", paid=0)
     office.upload(client, x12.file("837", x12.claims("A1", "A2")), "learn", "sent.837")
     office.upload(client, x12.file("835", x12.payment(190, remitted)), "learn", "paid.835")
-    link = tokens.issue_link(office.stores, Caller("Front desk", "biller", (x12.ORG,)))
-    with office.listening() as base, chromium() as browser:
-        page = browser.new_page(viewport=WIDE)
-        page.goto(f"{base}/sign-in?link={link}")
-        page.wait_for_url(re.compile("worklist"))
-        yield page, base
-    office.wait()
+    with signed_in(office, Caller("Front desk", "biller", (x12.ORG,))) as browsing:
+        yield browsing
 
 
 def test_narrow_a_report_open_a_figure_export_it_and_tie_a_check(browsing):

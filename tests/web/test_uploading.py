@@ -2,7 +2,10 @@
 
 import gzip
 import io
+import threading
 import zipfile
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
 from datetime import date, timedelta
 
 import pytest
@@ -10,6 +13,7 @@ import pytest
 from precedent.service import upload_intake, uploads
 from precedent.service.admin.forget import forget
 from precedent.service.auth.callers import Caller
+from precedent.service.release import splitting
 from precedent.service.release.outbox import FILES
 from precedent.stores.migrations.release_files import store_release_files
 from tests.release.batches import BAD_NPI, ORG, batch, claim, claims_in
@@ -49,6 +53,36 @@ def test_an_837_downloads_as_claims_to_send_and_to_fix_and_is_never_released_twi
     assert (numbers(client, again, "send"), numbers(client, again, "fix")) == (404, ["A", "B", "C"])
     exported = client.get("/v1/worklist/export").text
     assert "990000001" in exported and "1980-01-01" in exported  # the tax id and the birth date
+
+
+def test_two_people_who_release_one_file_at_the_same_moment_send_its_claims_once(office, tmp_path, monkeypatch):
+    record, arrived = splitting.record_as_sent, threading.Barrier(2)
+
+    def slowly(*arguments):
+        with suppress(threading.BrokenBarrierError):  # the other cannot get this far meanwhile
+            arrived.wait(0.5)
+        record(*arguments)
+
+    def released(name):
+        (path := tmp_path / name).write_bytes(batch(claim("A")))
+        caller = Caller(name, "biller", (ORG,))
+        upload_intake.take_in(
+            office.stores, caller, upload := uploads.begin(office.stores, caller, name, "release", 1), path
+        )
+        return upload.to_send
+
+    monkeypatch.setattr(splitting, "record_as_sent", slowly)
+    with ThreadPoolExecutor(2) as pool:
+        assert sorted(pool.map(released, ["one", "two"])) == [0, 1]
+
+
+def test_pages_name_no_command(office):
+    client = office.client(role="operator")
+    office.upload(client, batch(claim("A")), "learn", "sent.837")
+    upload = office.upload(client, f"{TABLE}\nB,P,1,2025-01-20,99213,1,100\n".encode())
+    assert "choose one when you send" in client.get(f"/upload/{upload['id']}").text
+    for page in (client.get("/forecast"), client.post("/estimate", data={"procedure_code": "99213"})):
+        assert "under Setup" in page.text and "`precedent" not in page.text
 
 
 def test_a_cleared_claim_goes_out_once_and_only_with_its_own_organizations_release(office):

@@ -9,6 +9,7 @@ import numpy as np
 from msgspec import Struct, field
 
 from precedent.claims.problems import PrecedentError
+from precedent.claims.specialties import specialty_name
 
 FORMAT = 1
 # What a rule records for each provider. `fired` is NaN where it was not evaluated.
@@ -113,9 +114,10 @@ class Scan:
     def matching(self, text: str) -> np.ndarray:
         """Providers with each of its words in their name, NPI or specialty."""
         found = np.ones(len(self), bool)
+        specialties = [f"{label} {specialty_name(label)}".lower() for label in self.head.specialties]
         for word in text.lower().split():
             here = np.strings.startswith(self.arrays["npi"], word.encode(errors="replace"))
-            here |= np.array([word in x.lower() for x in self.head.specialties])[self.arrays["specialty"]]
+            here |= np.array([word in x for x in specialties])[self.arrays["specialty"]]
             if "name" in self.arrays:
                 here |= np.strings.find(np.strings.lower(self.arrays["name"]), word) >= 0
             found &= here

@@ -17,6 +17,7 @@ from precedent.claims.problems import PrecedentError, Rejection
 from precedent.claims.readers.files import read_stream
 from precedent.claims.readers.reading import Reading
 from precedent.ledger.facts import ANSWERS
+from precedent.ledger.intake import NEEDS_ORG
 from precedent.reference.editions import PUBLICATIONS
 from precedent.service import uploads
 from precedent.service.auth.callers import Caller, Forbidden, WhichOrg, confined, is_npi, owned, visible_orgs
@@ -24,6 +25,7 @@ from precedent.service.intake import NONE_FITS, Intake, NothingDone, add_history
 from precedent.service.privacy.audit import record_action
 from precedent.service.receipts import arrival_of
 from precedent.service.release import downloads, splitting
+from precedent.service.release.outbox import Split
 from precedent.service.release.submitted import Submitted, read_837s
 from precedent.service.uploads import Upload, add_flagged, add_rejections, fail, finish, save
 from precedent.service.workflow import learn, score
@@ -131,7 +133,10 @@ def _only(reading: Reading, chosen: Sequence[bool]) -> Reading:
 
 
 def _report(stores: Stores, upload: Upload, intake: Intake) -> None:
-    add_rejections(stores, upload, intake.rejections)
+    lacking = "it names no organization: choose one when you send the file"
+    add_rejections(
+        stores, upload, [structs.replace(x, cause=lacking) if x.cause == NEEDS_ORG else x for x in intake.rejections]
+    )
     _note(upload, intake.warnings)
 
 
@@ -186,13 +191,15 @@ def _release(
     decided: Sequence[Decided],
     rejections: Sequence[Rejection],
 ) -> None:
+    def record(split: Split) -> None:
+        upload.cleared = split.cleared
+        if split.already_sent:
+            _note(upload, [f"Held because they were sent before, and would be duplicates: {split.already_sent:,}."])
+        _record_release(stores, caller, upload, split.sent)
+
     claims, orgs = list(submitted.claims(decided, rejections)), visible_orgs(stores, caller)
     with downloads.outbox_for(stores, upload.id) as outbox:
-        split = splitting.write(stores, claims, outbox, outbox.hold, hold_if_sent=True, orgs=orgs)
-    upload.cleared = split.cleared
-    if split.already_sent:
-        _note(upload, [f"Held because they were sent before, and would be duplicates: {split.already_sent:,}."])
-    _record_release(stores, caller, upload, split.sent)
+        splitting.write(stores, claims, outbox, outbox.hold, hold_if_sent=True, orgs=orgs, record=record)
 
 
 def _record_release(stores: Stores, caller: Caller, upload: Upload, sent: list[Claim] | None = None) -> None:

@@ -1,5 +1,6 @@
 """Pages from templates. Every value is escaped, and no page has an inline script or style that we did not write."""
 
+import re
 from base64 import b64encode
 from datetime import date
 from functools import cache
@@ -18,6 +19,7 @@ from starlette.responses import HTMLResponse, RedirectResponse
 from precedent.claims.meaning import REMEDY_LABELS
 from precedent.claims.reasons import REGISTRY
 from precedent.claims.registry import LABELS
+from precedent.claims.specialties import specialty_name
 from precedent.monitoring.report import Plot, counted, figure
 from precedent.monitoring.report_svg import svg
 from precedent.service.worklist.statuses import STATUS_LABELS, WriteOffReason, statuses_for
@@ -39,6 +41,10 @@ _WORDS = {
     "awaiting": "Awaiting an answer",
     "before": "Before submission",
 }
+# An error may end by naming a command, which is of no use to someone in a browser.
+_COMMANDS = re.compile(r"(Run|See) `precedent (costs train|train|reference).*")
+_ON_A_PAGE = "An operator can load tables and train under Setup."
+_MESSAGES = ("message", "problem", "trial_error")
 
 
 def page(connection: HTTPConnection, template: str, status: int = 200, /, **values: object) -> HTMLResponse:
@@ -48,6 +54,7 @@ def page(connection: HTTPConnection, template: str, status: int = 200, /, **valu
         return (path or here) + (query and f"?{query}")
 
     here, caller = connection.scope["path"], getattr(connection.state, "caller", None)
+    values |= {name: _COMMANDS.sub(_ON_A_PAGE, str(values[name])) for name in _MESSAGES if values.get(name)}
     context = {"caller": caller, "here": here, "link": link, **values}
     return HTMLResponse(_templates().get_template(template).render(context), status)
 
@@ -90,7 +97,7 @@ def _static(name: str) -> str:
 
 
 def _words(name: str) -> str:
-    return _WORDS.get(name) or name[:1].upper() + name[1:].replace("_", " ")
+    return _WORDS.get(name) or specialty_name(name) or name[:1].upper() + name[1:].replace("_", " ")
 
 
 def _chance(probability: float) -> str:

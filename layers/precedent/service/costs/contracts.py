@@ -197,7 +197,7 @@ def accept_rate(stores: Stores, org: str, payer: str, code: str, dollars: float 
 def checked_locality(stores: Stores, typed: str) -> str:
     table, key = stores.reference.current()[1].on(date.today()).localities, typed.strip().upper()
     if not table:
-        raise PrecedentError("Medicare's localities are not loaded. Run `precedent reference add` on its GPCI file.")
+        raise PrecedentError("Medicare's localities (its GPCI file) are not loaded. Run `precedent reference add`.")
     of_state = [x for x in table.all() if x.state == key[:2]]
     if table.get(key) or (len(key) == 2 and len(of_state) == 1):
         return key if len(key) > 2 else of_state[0].key

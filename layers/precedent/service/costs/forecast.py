@@ -9,6 +9,7 @@ from msgspec import Struct
 
 from precedent.claims.problems import PrecedentError
 from precedent.claims.readers import fields
+from precedent.claims.specialties import specialty_name
 from precedent.costs.forecast import HORIZONS, project
 from precedent.costs.states import NOT_A_STATE, state_code
 from precedent.costs.yearly import DIMENSIONS, MIN_DAYS, Measure, Yearly
@@ -161,8 +162,10 @@ def _spellings(name: str, text: str, history: Yearly) -> list[str]:
     return [readers.get(name, fields.identifier)(text)]
 
 
-def name_of(series: Forecast) -> str:
-    words = (_PLACES.get(text, text) if name == "place" else text.replace("_", " ") for name, text in series.of.items())
+def name_of(series: Forecast, payers: Mapping[str, str] | None = None) -> str:
+    """`payers` are their names, by id."""
+    known = {"place": _PLACES, "payer": payers or {}}
+    words = (known.get(name, {}).get(x) or specialty_name(x) or x.replace("_", " ") for name, x in series.of.items())
     return ", ".join(text or "not given" for text in words) or "All"
 
 
@@ -176,14 +179,14 @@ def amount(value: float, measure: Measure) -> str:
     return f"{value:,.0f}" if measure == "services" else f"${value:,.{0 if value >= 1000 else 2}f}"
 
 
-def plot_of(series: Forecast, measure: Measure) -> LinePlot:
+def plot_of(series: Forecast, measure: Measure, payers: Mapping[str, str] | None = None) -> LinePlot:
     last = max(series.history)
     lines = [Series("Past", list(series.history), list(series.history.values()))]
     for name, field in (("Forecast", "p50"), ("P10", "p10"), ("P90", "p90")):
         values = [series.history[last], *(getattr(ahead, field) for ahead in series.forecast)]
         lines.append(Series(name, range(last, last + len(values)), values))
     unit: Literal["number", "dollars"] = "number" if measure == "services" else "dollars"
-    return LinePlot(name_of(series), lines, x_unit="year", y_unit=unit)
+    return LinePlot(name_of(series, payers), lines, x_unit="year", y_unit=unit)
 
 
 def forecast_report(found: Forecasts, shown: int) -> Report:

@@ -26,8 +26,8 @@ _opened: WeakKeyDictionary[Models, dict[tuple[str, int], dict[str, Any]]] = Weak
 class NoCosts(PrecedentError):
     def __init__(self) -> None:
         super().__init__(
-            "There is no cost model yet. Run `precedent costs train` on remittances that have allowed amounts, "
-            "or load Medicare's fee schedule with `precedent reference add`."
+            "There is no cost model yet. It needs remittances with allowed amounts, or Medicare's fee schedule. "
+            "Run `precedent costs train` or `precedent reference add`."
         )
 
 

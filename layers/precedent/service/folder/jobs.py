@@ -8,9 +8,9 @@ import hashlib
 import shutil
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass, field
+from functools import partial
 from pathlib import Path
 
-from precedent.claims.claim import Claim
 from precedent.claims.readers.files import read_files
 from precedent.claims.readers.reading import Reading
 from precedent.claims.writers.whole import whole_or_nothing
@@ -31,8 +31,8 @@ from precedent.service.folder.layout import (
 )
 from precedent.service.intake import Intake, NothingDone, add_history
 from precedent.service.release import splitting
-from precedent.service.release.outbox import FolderOutbox
-from precedent.service.release.submitted import read_837s
+from precedent.service.release.outbox import FolderOutbox, Split
+from precedent.service.release.submitted import SubmittedClaim, read_837s
 from precedent.stores.decisions import Decided
 from precedent.stores.interface import Stores
 
@@ -47,7 +47,6 @@ class Jobs:
     column_map: Mapping[str, str] = field(default_factory=dict)
     unlearned: bool = True  # the log may have outcomes that the model and the worklist have not followed
     problems: int = 0  # files that were set aside, or had claims rejected
-    _sent: list[Claim] | None = None  # by the job in hand, if it wrote its release file in this run
 
     def start(self, path: Path | None) -> Path:
         """With no file, it releases the cleared claims."""
@@ -64,14 +63,12 @@ class Jobs:
 
     def finish(self, job: Path) -> list[str]:
         """Returns what it did, with no patient data."""
-        told, self._sent = [], None
+        told = []
         if job.suffix != _READY:
-            if not (job / RELEASE).exists():
+            if (job / RELEASE).exists():  # it was cut off after that was written
+                self._record(job, None)
+            else:
                 told = self._work(job)
-            if (job / RELEASE).exists():
-                splitting.record_as_sent(
-                    self.stores, job / RELEASE, _output_name(job, ".837"), self.org, claims=self._sent
-                )
         self._move_out(job)
         return told
 
@@ -89,7 +86,7 @@ class Jobs:
         for name in (SET_ASIDE, _PROBLEMS):
             (job / name).unlink(missing_ok=True)
         if (path := _input_of(job)) is None:
-            split = splitting.write(self.stores, [], self._outbox(job), None)
+            split = self._release(job, [], None)
             return [split.summary(f"{RELEASE}/{_output_name(job, '.837')}", None)] if split.cleared else []
         if path.parent.name == HISTORY:
             intake = self._learn(list(read_files([path], self.column_map)))
@@ -111,10 +108,17 @@ class Jobs:
                 told.append(f"Scored {len(decided):,} into {DECISIONS}/{_output_name(job, '.xlsx')}.")
             told = _conclude(job, path, intake, told, usable=bool(claims))
             if claims:
-                split = splitting.write(self.stores, claims, self._outbox(job), job / HOLD, hold_if_sent=True)
-                self._sent = split.sent
+                split = self._release(job, claims, job / HOLD)
                 told.append(split.summary(f"{RELEASE}/", f"{HOLD}/"))
         return told
+
+    def _release(self, job: Path, claims: list[SubmittedClaim], hold: Path | None) -> Split:
+        record = partial(self._record, job)
+        return splitting.write(self.stores, claims, self._outbox(job), hold, hold_if_sent=True, record=record)
+
+    def _record(self, job: Path, split: Split | None) -> None:
+        name = _output_name(job, ".837")
+        splitting.record_as_sent(self.stores, job / RELEASE, name, self.org, claims=split.sent if split else None)
 
     def _outbox(self, job: Path) -> FolderOutbox:
         return FolderOutbox(self.stores, job / RELEASE)

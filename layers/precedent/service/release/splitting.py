@@ -89,10 +89,12 @@ def write(
     dry_run: bool = False,
     hold_if_sent: bool = False,
     orgs: Collection[str] | None = None,
+    record: Callable[[Split], None] = lambda split: None,
 ) -> Split:
     """The release file gets its name last. A file with no claims is left empty.
 
-    It takes the cleared claims: everyone's, or only those of `orgs`.
+    It takes the cleared claims: everyone's, or only those of `orgs`. `record` notes that the claims were sent, before
+    another release can begin and send them too.
     """
     split = Split([claim.decided for claim in claims if claim.decided])
     with outbox.one_at_a_time(), outbox.drafting() as (draft, file):
@@ -100,8 +102,8 @@ def write(
         holds = [] if dry_run else held.holds(stores)
         given, sending = {each.record.key for each in split.decided}, to_send(stores, split.decided)
         looked_up = (given if hold_if_sent else given - sending) | {each.key for each in holds}
-        stored = {record.key: record for record in stores.log.get(looked_up)}
-        gone = {key for key, record in stored.items() if is_out(record)}
+        stored = {each.key: each for each in stores.log.get(looked_up)}
+        gone = {key for key, each in stored.items() if is_out(each)}
         if hold_if_sent:
             sending -= gone
         numbers = partial(_next_number, stores)
@@ -109,17 +111,17 @@ def write(
         with whole_or_nothing(hold) if hold else nullcontext(file) as hold_file:
             released, kept_back = X12Writer(file), X12Writer(hold_file, numbers)
             for claim in claims:
-                record = claim.decided.record if claim.decided else None
-                if claim.claim and (not record or record.key in sending):
+                own = claim.decided.record if claim.decided else None
+                if claim.claim and (not own or own.key in sending):
                     split.sent.append(replace(claim.claim, origin=released.add(claim.text)))
                     split.released += 1
                     continue
                 kept_back.add(claim.text)
                 split.held += 1
-                if record and record.key in gone:
+                if own and own.key in gone:
                     split.already_sent += 1
-                elif record:
-                    waiting.append((record, claim.text))
+                elif own:
+                    waiting.append((own, claim.text))
             released.close()
             kept_back.close()
         if not dry_run:
@@ -139,6 +141,7 @@ def write(
         os.fsync(file.fileno())
         ended += [each for each in holds if each.key in sending]
         held.end_with(stores, [*cleared, *ended], draft, partial(outbox.publish, draft, split))
+        record(split)
     return split
 
 

@@ -17,7 +17,9 @@ from precedent.claims.reasons import reason_of
 from precedent.claims.record import Record
 from precedent.ledger.episodes import Episode
 from precedent.ledger.service_lines import Attempt, ServiceLine
+from precedent.service.auth.callers import is_npi
 from precedent.service.worklist.appeal_precedents import helpful_precedents
+from precedent.service.worklist.call_sheet import tax_id
 from precedent.service.worklist.work import episodes_by_record, read_work
 from precedent.stores.interface import Stores
 from precedent.stores.work import AppealDraft
@@ -129,8 +131,8 @@ def _letter(stores: Stores, episode: Episode, lines: Sequence[ServiceLine], toda
         "Date of service": _days(*(x.line.service_date for x in denied)),
         "Submitted": _days(claim.submitted_date) if record.dated and not record.from_remittances else "",
         "Denied": _days(*(line.since for line in lines)),
-        "Billing NPI": org if len(org) == 10 and org.isdecimal() else "",
-        "Tax ID": elements.value(claim.elements, "REF*EI 02"),
+        "Billing NPI": org if is_npi(org) else "",
+        "Tax ID": tax_id(claim),
         "Rendering NPI": ", ".join(npis),
         "Amount in dispute": _dollars(sum(map(_disputed, lines))),
     }

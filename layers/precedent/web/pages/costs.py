@@ -93,5 +93,6 @@ def show_forecast(visit: Visit, asked: Asked) -> Response:
         orgs=orgs,
         org_names=visit.site.totals().org_names,
         dimensions=DIMENSIONS,
+        payers=visit.site.totals().of(orgs).names(),
         forecasts=costs_forecast,
     )

@@ -21,7 +21,10 @@ def show_deadlines(visit: Visit, org: str = "", saved: int | None = None) -> Res
     orgs = visible_orgs(visit.stores, visit.caller)
     org = org if org in orgs else next(iter(orgs), "")
     limits, totals = entered_limits(visit.stores, org), visit.site.totals().of([org])
-    payers, names = sorted({"", *limits, *totals.billed_payers()}), totals.names()
+    names = totals.names()
+    payers = sorted(
+        {"", *limits, *totals.billed_payers()}, key=lambda payer: (payer and names.get(payer, payer), payer)
+    )
     rows = [(payer, names.get(payer, ""), limits.get(payer), version_of(limits.get(payer))) for payer in payers]
     sources = [rule.source for rules in DEFAULTS.values() for rule in rules if "CFR" in rule.source]
     return page(

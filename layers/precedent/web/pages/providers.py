@@ -41,6 +41,7 @@ def show_providers(
         filters={"org": org, "orgs": orgs, "status": status, "rule": rule, "search": search},
         rules=[(name, wording.title) for name, wording in RULES.items()],
         reasons=reasons,
+        org_names=visit.site.totals().org_names,
         caution=CAUTION,
     )
 
