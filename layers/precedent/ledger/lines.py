@@ -2,12 +2,12 @@
 
 from collections import defaultdict
 from collections.abc import Callable, Collection, Hashable, Sequence
-from itertools import accumulate, pairwise
 from typing import NamedTuple
 
 from msgspec.structs import replace
 
 from precedent.claims.claim import DENIED, PAID, Claim, Line, Outcome
+from precedent.claims.totals import shares_of
 
 AMOUNTS = ("allowed_cents", "paid_cents", "patient_cents")
 BUNDLED = frozenset({"97", "234"})  # adjustment codes
@@ -170,19 +170,16 @@ def _share_added_line(added: Line, billed: Sequence[Line], outcomes: dict[int, O
 
 def _spread(whole: Outcome, charges: dict[int, int]) -> dict[int, Outcome]:
     """Every line takes the claim's label. The money is shared by charge, and still adds up to the cent."""
-    edges = [0, *accumulate(charges.values() if any(charges.values()) else [1] * len(charges))]
-
-    def share(cents: int, low: int, high: int) -> int:
-        return cents * high // edges[-1] - cents * low // edges[-1]
-
-    amounts = {name: cents for name in AMOUNTS if (cents := getattr(whole, name)) is not None}
+    weights = list(charges.values()) if any(charges.values()) else [1] * len(charges)
+    amounts = {name: shares_of(cents, weights) for name in AMOUNTS if (cents := getattr(whole, name)) is not None}
+    adjustments = [(each, shares_of(each.cents, weights)) for each in whole.adjustments]
     return {
         index: replace(
             whole,
-            adjustments=tuple(replace(each, cents=share(each.cents, low, high)) for each in whole.adjustments),
-            **{name: share(cents, low, high) for name, cents in amounts.items()},
+            adjustments=tuple(replace(each, cents=shares[at]) for each, shares in adjustments),
+            **{name: shares[at] for name, shares in amounts.items()},
         )
-        for index, (low, high) in zip(charges, pairwise(edges))
+        for at, index in enumerate(charges)
     }
 
 
