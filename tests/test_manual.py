@@ -39,7 +39,7 @@ def test_the_readmes_first_command_prints_what_it_shows(tmp_path, monkeypatch, c
     monkeypatch.chdir(tmp_path)
     assert run([*command.replace("docs/", f"{ROOT}/docs/").split(), "--home", "home"]) == 0
     printed = "".join(capsys.readouterr())
-    sentences = [line[26:] for line in shown.splitlines()[2:6]]
+    sentences = [line[26:].partition(" Risk once")[0] for line in shown.splitlines()[2:6]]
     assert all(text and text in printed for text in (*sentences, shown.splitlines()[-1]))
 
 

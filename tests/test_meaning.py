@@ -6,7 +6,7 @@ import pytest
 from precedent.claims.claim import Adjustment, Outcome
 from precedent.claims.codes.carcs import CLASS_BY_CARC, REASON_BY_CARC
 from precedent.claims.codes.descriptions import descriptions
-from precedent.claims.meaning import elements_of, explain
+from precedent.claims.meaning import elements_of, explain, outcome_with
 from precedent.claims.reasons import REGISTRY, reason_of
 
 
@@ -73,3 +73,8 @@ def test_every_official_code_has_a_class_and_none_of_our_wording_is_copied(share
         for code, described in descriptions(table).items():
             theirs, ours = (re.findall(r"\w+", text.lower()) for text in (official[kind, code], described.meaning))
             assert not any(" ".join(ours[at : at + 6]) in " ".join(theirs) for at in range(len(ours) - 5)), code
+
+
+@pytest.mark.parametrize("typed", ["co 16 n382", "CO16, N382", "CO - 016 N382"])
+def test_codes_are_understood_however_a_biller_types_them(typed):
+    assert outcome_with(typed.split()) == outcome_with(["CO-16", "N382"])

@@ -50,7 +50,7 @@ def _error_in(report: str) -> PrecedentError:
     if missing := re.search(r"ModuleNotFoundError: No module named '(\w+)", report):
         return PrecedentError(f"Spark's executors lack {missing[1]}. Install Precedent with the `spark` extra on each.")
     if re.search("ExecutorLostFailure|worker exited unexpectedly|OutOfMemoryError", report):
-        return PrecedentError("Spark's executors keep dying, perhaps for want of memory. Give them more.")
+        return PrecedentError("Spark's executors keep dying, perhaps for lack of memory. Give them more.")
     causes = re.findall(r"^(?:Caused by)?: ([\w.]+(?:Exception|Error))", report, re.M)
     return PrecedentError(f"Spark failed{f' with {causes[-1]}' if causes else ''}. Check its master, memory and disk.")
 

@@ -85,7 +85,7 @@ def explain(outcome: Outcome) -> Meaning:
 
 def outcome_with(codes: Iterable[str]) -> Outcome:
     """That of a line which paid nothing and has these codes, as a biller writes them: CO-16, N382, A7:562:82."""
-    written = [code for each in codes for code in each.upper().replace(",", " ").split()]
+    written = re.sub(r"\b(CO|PR|OA|PI)[\s:-]*0*(?=[A-Z]?\d)", r"\1-", " ".join(codes).upper().replace(",", " ")).split()
     if status_codes := tuple(code for code in written if ":" in code):
         rejects = any(status_parts(code)[0] in REJECTING_CATEGORIES or "SYNTAX" in code for code in status_codes)
         return Outcome(status="rejected" if rejects else "", status_codes=status_codes)

@@ -33,7 +33,7 @@ def command(repair: bool, who: str, as_json: bool, home: str | None) -> None:
             click.echo(printable(f"{each.part:<13}{each.state:<11}{each.detail} {each.advice}".rstrip()))
         verdict = "Nothing is damaged." if checkup.healthy else "Something is wrong."
         if not repair and (count := sum(each.repairable for each in checkup.findings)):
-            verdict += f" `precedent doctor --repair` sees to {terminal.counted(count, 'finding')}."
+            verdict += f" `precedent doctor --repair` can fix {terminal.counted(count, 'finding')}."
         click.echo(f"\n{verdict}")
     if not checkup.healthy:
         raise SystemExit(1)

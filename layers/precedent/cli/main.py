@@ -12,10 +12,10 @@ from precedent.tuning import collect_seldom
 # Each is `command` in the module of the same name, in the order that --help lists them.
 COMMANDS = (
     "demo",
-    "train",
     "score",
-    "learn",
     "reference",
+    "train",
+    "learn",
     "watch",
     "serve",
     "token",
@@ -64,13 +64,13 @@ class Commands(click.Group):
         return super().parse_args(ctx, args)
 
 
-@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.group(cls=Commands, context_settings={"help_option_names": ["-h", "--help"], "max_content_width": 120})
 @click.version_option(package_name="claim-precedent")
 def precedent() -> None:
     """Check health claims before they go to the payer.
 
-    Start with `precedent demo`. On your own data: `train` once on past claims and their outcomes, `score` new claims
-    before you send them, and `learn` from each remittance.
+    Start with `precedent score FILE` on an 837, which needs no history, or with `precedent demo`. Then load CMS's
+    tables with `reference`, `train` once on past claims and their answers, and `learn` from each remittance.
 
     To work on a stack on AWS, add --stack NAME to a command, or set PRECEDENT_STACK.
 

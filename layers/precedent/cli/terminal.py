@@ -10,6 +10,7 @@ import msgspec
 from precedent.claims.problems import PrecedentError
 from precedent.cli.reading import print_rejections, print_warnings
 from precedent.engine.progress import Progress, unreported
+from precedent.monitoring.report import counted as counted
 from precedent.service.intake import Intake, NothingDone
 
 WAITING_SHOWN = 10
@@ -70,7 +71,3 @@ def finish(intake: Intake) -> None:
 
 def print_json(value: object) -> None:
     click.echo(msgspec.json.format(msgspec.json.encode(value)))
-
-
-def counted(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'' if number == 1 else 's'}"

@@ -1,6 +1,7 @@
 """The operator's settings, and whose claims each model serves under them."""
 
 from collections.abc import Iterable
+from typing import Literal, get_args, get_origin
 
 import msgspec
 
@@ -28,6 +29,10 @@ def _decoded(stored: bytes | None) -> Settings:
 
 
 def _changed(stored: bytes | None, changes: dict[str, object]) -> Settings:
+    for field in msgspec.structs.fields(Settings):
+        choices = get_args(field.type) if get_origin(field.type) is Literal else ()
+        if choices and changes.get(field.name, field.default) not in choices:
+            raise PrecedentError(f"Settings were not changed. {field.name} is one of: {', '.join(choices)}.")
     try:
         settings = msgspec.convert(msgspec.structs.asdict(_decoded(stored)) | changes, Settings, strict=False)
     except msgspec.ValidationError as error:
