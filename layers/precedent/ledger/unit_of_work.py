@@ -1,5 +1,6 @@
 """One change to the ledger, worked out in memory. A store supplies a `Repository`, then saves the `changes`."""
 
+from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -52,6 +53,14 @@ class Changes:
             if (record := row.record) and (record.sent or (record.claim.submitted_date or after) <= after):
                 others.add(record.patient)
         return self.patients - others
+
+    def billed(self) -> dict[str, set[int]]:
+        """By payer, the patients of the added claims that have no outcome."""
+        patients = defaultdict(set)
+        for row in self.added:
+            if (record := row.record) and not record.claim.has_outcome:
+                patients[record.claim.payer_id].add(record.patient)
+        return patients
 
 
 class UnitOfWork:

@@ -95,6 +95,14 @@ def open_claims_under(rules: LearnedRules, wanted: Collection[PatternAt]) -> Arr
     return lines.key[rows[lines.outcome[rows] == OPEN]]
 
 
+def claims_showing(rulebook: Rulebook, history: RuleHistory, wanted: Collection[PatternAt]) -> Array:
+    """Their keys, for claims that the rulebook was not made with."""
+    patterns, found = rulebook.patterns, _found_in(rulebook)
+    shown = _matches(history, patterns, {at: found[x] for at, x in enumerate(patterns) if x in found})
+    rules = [patterns.index(pattern) << 32 | hash_text(payer_id) for pattern, payer_id in wanted if pattern in patterns]
+    return history.lines.key[shown.row[among(shown.pattern << 32 | history.lines.payer[shown.row], rules)]]
+
+
 def _edits_in(history: RuleHistory) -> list[Pattern]:
     facts = map(
         history.fact, distinct(history.sets.fact[among(history.sets.name, history.lines.facts[:, -1])]).tolist()

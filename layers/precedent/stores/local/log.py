@@ -12,7 +12,7 @@ from typing import Any
 from msgspec import Struct, json
 
 from precedent.claims.claim import Claim
-from precedent.claims.record import Record
+from precedent.claims.record import Record, key_of
 from precedent.ledger import aliasing, forgetting, reworking, withdrawal
 from precedent.ledger.aliasing import Party
 from precedent.ledger.facts import LedgerRow, number_key
@@ -37,6 +37,9 @@ CREATE INDEX IF NOT EXISTS entries_by_key ON entries (key);
 CREATE INDEX IF NOT EXISTS entries_by_patient ON entries (patient);
 CREATE TABLE IF NOT EXISTS links (link INTEGER, received INTEGER, PRIMARY KEY (link, received)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS journal (position INTEGER PRIMARY KEY, patients BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS journal_by_payer (
+    position INTEGER, payer INTEGER, patients BLOB NOT NULL, PRIMARY KEY (position, payer)
+) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS latest_sent (day INTEGER NOT NULL);
 CREATE TABLE IF NOT EXISTS ledger_state (
     id INTEGER PRIMARY KEY CHECK (id = 1), stamp INTEGER NOT NULL, body BLOB NOT NULL
@@ -147,6 +150,11 @@ class SqliteLog:
         listed = set(array("q", b"".join(patients for (patients,) in rows)))
         return {x for x in listed if x >= 0} if answered_only else {max(x, ~x) for x in listed}
 
+    def billed_since(self, position: int, payer_ids: Collection[str]) -> set[int]:
+        query = f"SELECT patients FROM journal_by_payer WHERE position > ? AND +payer {_AMONG}"
+        rows = self._rows(query, position, _listed([key_of(payer_id) for payer_id in payer_ids]))
+        return set(array("q", b"".join(patients for (patients,) in rows)))
+
     def ledger_state(self) -> LedgerState:
         """Decoded again only when its stamp has changed."""
         known = self._ledger_state
@@ -226,6 +234,8 @@ class SqliteLog:
             self._write(changes)
             patients = array("q", [~x if x in only_scored else x for x in changes.patients | changes.left_behind])
             connection.execute("INSERT INTO journal VALUES (?, ?)", (position, patients.tobytes()))
+            billed = [(position, key_of(x), array("q", theirs).tobytes()) for x, theirs in changes.billed().items()]
+            connection.executemany("INSERT INTO journal_by_payer VALUES (?, ?, ?)", billed)
         if work.ledger_state is not self.ledger_state():
             stamp = secrets.randbits(62) + 1
             connection.execute("REPLACE INTO ledger_state VALUES (1, ?, ?)", (stamp, pack(work.ledger_state)))
