@@ -1,5 +1,6 @@
 """Where arrays are kept under a name: bundles, snapshots, segments and the like."""
 
+from collections.abc import Iterable
 from contextlib import AbstractContextManager
 from typing import Protocol
 
@@ -12,6 +13,9 @@ class ArtifactStore(Protocol):
 
     def put(self, name: str, parts: Parts) -> None:
         """Whole or not at all."""
+
+    def put_all(self, artifacts: Iterable[tuple[str, Parts]]) -> None:
+        """As `put` for each, and quicker. They are taken one at a time."""
 
     def get(self, name: str) -> Parts:
         """Raises FileNotFoundError."""

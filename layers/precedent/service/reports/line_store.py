@@ -10,6 +10,7 @@ import numpy as np
 from msgspec import Struct, json
 
 from precedent.claims.record import key_of
+from precedent.engine.bundle import Parts
 from precedent.engine.table import Array, Table, among
 from precedent.ledger.episodes import Episode
 from precedent.service.reference import open_reference, procedure_description
@@ -55,11 +56,14 @@ class LineChanges:
         artifacts, gone = stores.models.artifacts, np.fromiter(patients, np.int64, len(patients))
         had_rows = set(np.unique(before["org"]).tolist())
         changed = {*before["org"][among(before["patient_key"], gone)].tolist(), *self._added}
-        for org in changed.intersection(orgs):
+
+        def rewritten(org: int) -> tuple[str, Parts]:
             old = [_without(_read(stores, org), gone)] if org in had_rows else []
             rows = _in_claim_order(_joined([*old, *self._added.pop(org, ())]))
             arrays = {"keys": rows.keys, "facts": rows.facts, "cents": rows.cents, "checks": rows.checks}
-            artifacts.put(artifact_name(org), (json.encode(_Head(rows.labels, rows.names)), arrays))
+            return artifact_name(org), (json.encode(_Head(rows.labels, rows.names)), arrays)
+
+        artifacts.put_all(map(rewritten, changed.intersection(orgs)))
         for name in {x for x in artifacts.names() if x.startswith(PREFIX)} - set(map(artifact_name, orgs)):
             artifacts.remove(name)
 

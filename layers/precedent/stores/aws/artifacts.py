@@ -10,7 +10,7 @@ import secrets
 import shutil
 import tempfile
 import weakref
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from contextlib import AbstractContextManager, suppress
 from functools import cached_property
 from math import prod
@@ -62,6 +62,10 @@ class S3Artifacts:
             self._connect().upload_file(draft.name, self._bucket, ARTIFACT_PREFIX + name, {"Metadata": {_STAMP: stamp}})
             self._evict(f"{_series(name)}@*")
             os.link(draft.name, self._cache / _copy_name(name, stamp))
+
+    def put_all(self, artifacts: Iterable[tuple[str, Parts]]) -> None:
+        for name, parts in artifacts:
+            self.put(name, parts)
 
     def get(self, name: str) -> Parts:
         where = {"Bucket": self._bucket, "Key": ARTIFACT_PREFIX + name}

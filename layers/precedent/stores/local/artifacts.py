@@ -7,7 +7,7 @@ find it. An empty file in `.kept` vouches for each name, so that a lost folder i
 import os
 import re
 import shutil
-from collections.abc import Callable, Collection
+from collections.abc import Callable, Collection, Iterable
 from contextlib import AbstractContextManager, suppress
 from pathlib import Path
 
@@ -19,7 +19,7 @@ from precedent.engine.bundle import Parts
 from precedent.engine.precedents.indexing import Indexed
 from precedent.engine.precedents.search import Index
 from precedent.engine.precedents.segments import Segments
-from precedent.stores.local.parts import FAULTS, read_parts, write_parts
+from precedent.stores.local.parts import FAULTS, read_parts, sync_all, write_parts
 
 _DRAFT, _GONE, _ASIDE, _KEPT = ".draft", ".gone", ".aside-", ".kept"
 _NAME = re.compile(r"\w[\w.-]*")  # not lost+found, nor a copy that someone made
@@ -35,16 +35,25 @@ class FolderArtifacts:
         return self._lock
 
     def put(self, name: str, parts: Parts) -> None:
-        draft, place = self._folder / _DRAFT, self._folder / name
+        self.put_all([(name, parts)])
+
+    def put_all(self, artifacts: Iterable[tuple[str, Parts]]) -> None:
+        drafts, names = self._folder / _DRAFT, []
         self.tidy()
         try:
             with naming_a_full_disk(self._folder):
-                write_parts(draft, parts)
-                if place.exists():
-                    place.rename(self._folder / f"{_ASIDE}{name}")
-                draft.rename(place)
+                drafts.mkdir(mode=0o700)
+                for name, parts in artifacts:
+                    write_parts(drafts / name, parts)
+                    names.append(name)
+                sync_all(drafts.rglob("*"))
+                for name in names:
+                    if (place := self._folder / name).exists():
+                        place.rename(self._folder / f"{_ASIDE}{name}")
+                    (drafts / name).rename(place)
+                drafts.rmdir()
                 sync_folder(self._folder)
-                self.vouch([name])
+                self.vouch(names)
         finally:
             self.tidy()
 

@@ -3,7 +3,8 @@
 import mmap
 import os
 import re
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from concurrent.futures import ThreadPoolExecutor
 from functools import lru_cache, partial
 from hashlib import file_digest
 from pathlib import Path
@@ -24,6 +25,7 @@ FAULTS = (FileNotFoundError, NotADirectoryError, ValueError, msgspec.DecodeError
 _MAPPED_FROM = 256 << 10  # bytes
 # np.load reads this with Python's parser, which in 3.11 fails by chance when two threads use it at once.
 _NPY_HEADER = re.compile(rb"'descr': '(.+?)', 'fortran_order': (True|False), 'shape': \((.*?)\).*\n")
+_SYNCED_AT_ONCE = 16
 _HEAD, _SUMS = "head.json", "checksums.json"
 
 
@@ -44,13 +46,26 @@ class _Summed:
 
 
 def write_parts(folder: Path, parts: Parts) -> None:
-    """Into a new folder. It is all on the disk when this returns."""
+    """Into a new folder. Follow it with `sync_all`."""
     folder.mkdir(mode=0o700)
     files = {_HEAD: _write(folder / _HEAD, lambda file: file.write(parts[0]))}
     for key, array in parts[1].items():
         files[f"{key}.npy"] = _write(folder / f"{key}.npy", partial(np.save, arr=array, allow_pickle=False))
     _write(folder / _SUMS, lambda file: file.write(msgspec.json.encode(_Sums(FORMAT, files))))
-    sync_folder(folder)
+
+
+def sync_all(paths: Iterable[Path]) -> None:
+    """Wait for these files and folders to reach the disk, which takes many at once little longer than one."""
+    with ThreadPoolExecutor(_SYNCED_AT_ONCE) as pool:
+        list(pool.map(_sync, paths))
+
+
+def _sync(path: Path) -> None:
+    if path.is_dir():
+        sync_folder(path)
+        return
+    with path.open("r+b") as file:
+        os.fsync(file.fileno())
 
 
 def read_parts(folder: Path, *, verify: bool) -> Parts:
@@ -94,6 +109,4 @@ def _array(path: Path, size: int) -> Array:
 def _write(path: Path, fill: Callable[[Any], object]) -> tuple[int, str]:
     with open(path, "wb", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
         fill(summed := _Summed(file.write))
-        file.flush()
-        os.fsync(file.fileno())
         return file.tell(), summed.digest.hexdigest()
