@@ -1,8 +1,8 @@
 """Yearly totals by code, state, specialty and place, from which any series to be forecast is cut."""
 
 from calendar import monthrange
-from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from collections.abc import Collection, Iterator, Mapping, Sequence
+from dataclasses import dataclass, field
 from datetime import date
 from functools import cache
 from typing import Literal, NamedTuple
@@ -33,6 +33,7 @@ _ACTIVE = 120  # days: an organization with a service this near the end of the d
 class Yearly:
     names: dict[str, list[str]]  # for each dimension and `org`, what its column's numbers stand for
     totals: Table  # those columns, `year`, SUMS, and `filled`, which is 1 where a row stands in for missing days
+    _of_orgs: dict[frozenset[str], "Yearly"] = field(default_factory=dict, repr=False)
 
     def parts(self) -> Parts:
         return msgspec.json.encode({"format": FORMAT, "names": self.names}), dict(self.totals)
@@ -47,11 +48,17 @@ class Yearly:
             return self
         return Yearly(self.names, self.totals.take(np.flatnonzero(chosen.take(self.totals[dimension]))))
 
+    def of_orgs(self, orgs: Collection[str]) -> "Yearly":
+        """Remembered, so that an organization's page does not go through every other's rows."""
+        if (key := frozenset(orgs)) not in self._of_orgs:
+            self._of_orgs[key] = self.within("org", list(key))
+        return self._of_orgs[key]
+
     def without_small_rows_of(self, lines: Remitted) -> "Yearly":
         """Less the totals of these lines' kinds that rest on few others, and any name that only those had."""
         hashes = {name: np.array(list(map(hashed, self.names[name])), np.uint64) for name in _FIELDS}
         kinds = _combined([hashes[name][self.totals[name]] for name in _FIELDS], self.totals.size)
-        theirs = _combined([lines.fields[:, AT[field]] for field in _FIELDS.values()], lines.size)
+        theirs = _combined([lines.fields[:, AT[name]] for name in _FIELDS.values()], lines.size)
         # A row that stands in for missing days is scaled, so it goes whenever a real one of its kind does.
         few = (self.totals["services"] < FEW_LINES + lines.units.sum()) & (self.totals["filled"] == 0)
         totals = self.totals.take(~among(kinds, kinds[few & among(kinds, theirs)]))
@@ -138,10 +145,10 @@ def remitted_yearly(paid: Remitted, labels: Mapping[int, str]) -> Yearly:
     at, weight = np.concatenate(rows), np.concatenate(weights)
     names: dict[str, list[str]] = {}
     columns = Table(year=np.concatenate(years), filled=np.concatenate(filled))
-    for name, field in _FIELDS.items():
-        examples, which = _groups([paid.fields[:, AT[field]]], paid.size)
+    for name, column in _FIELDS.items():
+        examples, which = _groups([paid.fields[:, AT[column]]], paid.size)
         columns[name] = which[at].astype(np.int32)
-        names[name] = [labels[value] for value in paid.fields[examples, AT[field]].tolist()]
+        names[name] = [labels[value] for value in paid.fields[examples, AT[column]].tolist()]
     return total_up(names, columns, *(column[at] * weight for column in (paid.units, paid.allowed, paid.paid)))
 
 

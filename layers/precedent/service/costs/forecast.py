@@ -74,7 +74,7 @@ def stored_history(stores: Stores, source: Source | None, orgs: Collection[str] 
     """With no `source`, their own if there is any. `orgs` is None for all, and narrows the remittances."""
     pointer, stored = read_pointer(stores, read_settings(stores)), dict[Source, Yearly]()
     if own := fetch(stores, pointer, "contracts", YEARLY, Yearly.from_parts):
-        stored["remittances"] = own if orgs is None else own.within("org", list(orgs))
+        stored["remittances"] = own if orgs is None else own.of_orgs(orgs)
     if public := fetch(stores, pointer, "medicare", YEARLY, Yearly.from_parts):
         stored["medicare"] = public
     if not stored:

@@ -276,10 +276,11 @@ def leads_of(stores: Stores, caller: Caller, org: str = "", whole_npi: bool = Fa
     if whole_npi and caller.role != "operator":
         raise Forbidden("Only an operator may see whole NPIs.")
     ledger_state, artifacts = stores.log.ledger_state(), stores.models.artifacts
-    names = [name for name in artifacts.names() if name.startswith(_ARTIFACTS)]
     if org or caller.role != "operator":
-        ids = [alias for each in ([org] if org else caller.orgs) for alias in ledger_state.org_ids(each)]
-        names = [name for name in names if name.startswith(tuple(_name(alias, "") for alias in ids))]
+        ids = {alias for each in ([org] if org else caller.orgs) for alias in ledger_state.org_ids(each)}
+        names = sorted(_name(alias, source) for alias in ids for source in ("claims", "files"))
+    else:
+        names = [name for name in artifacts.names() if name.startswith(_ARTIFACTS)]
     scans = [scan for scan in _scans(stores, names) if caller.holds(scan.head.org, ledger_state)]
     return Leads(stores, caller, scans, whole_npi)
 
@@ -291,6 +292,6 @@ def _scans(stores: Stores, names: list[str]) -> list[Scan]:
     if not stamp or stamp != seen:
         _, scans = _opened[stores.models] = stamp, {}
     for name in set(names).difference(scans):
-        with suppress(FileNotFoundError):  # a scan is taking its place just now
+        with suppress(FileNotFoundError):  # there is none, or a scan is taking its place just now
             scans[name] = Scan.from_parts(*stores.models.artifacts.get(name))
     return [scans[name] for name in names if name in scans]

@@ -14,7 +14,7 @@ from msgspec import Struct
 from msgspec.structs import replace
 
 from precedent.claims.readers.x12.verbatim import ClaimText, claim_texts
-from precedent.claims.record import Record, names_one_person
+from precedent.claims.record import Record, key_of, names_one_person
 from precedent.claims.writers.x12 import X12Writer
 from precedent.service.release.outbox import Outbox, outbox_of
 from precedent.stores.interface import Stores
@@ -34,6 +34,7 @@ class Hold(Struct, frozen=True, kw_only=True):
     key: int
     patient: int
     since: date
+    org: int = 0  # the hash of its organization's id, if that was noted
     draft: str = ""  # the release file that it is being written to, until that has its real name
 
 
@@ -63,7 +64,9 @@ def hold(stores: Stores, claims: Sequence[tuple[Record, ClaimText]]) -> None:
         )
 
     stores.patient_documents.update(KIND, theirs, add)
-    _list(stores, {x.key: Hold(key=x.key, patient=x.patient, since=date.today()) for x, _ in claims})
+    today = date.today()
+    new = (Hold(key=x.key, patient=x.patient, since=today, org=key_of(x.claim.provider_org_id)) for x, _ in claims)
+    _list(stores, {each.key: each for each in new})
 
 
 def texts_of(stores: Stores, wanted: Collection[Hold]) -> dict[int, ClaimText]:
@@ -106,12 +109,16 @@ def recover(stores: Stores, outbox: Outbox) -> None:
 
 
 def _list(stores: Stores, changes: Mapping[int, Hold | None]) -> None:
+    by_list: dict[int, dict[int, Hold | None]] = defaultdict(dict)
+    for key, changed in changes.items():
+        by_list[key % _LISTS][key] = changed
+
     def change(number: int, body: bytes | None) -> bytes | None:
-        listed = {each.key: each for each in _holds_in(body)} | {x: changes[x] for x in changes if x % _LISTS == number}
+        listed = {each.key: each for each in _holds_in(body)} | by_list[number]
         left = [each for each in listed.values() if each]
         return msgspec.json.encode(_List(1, left)) if left else None
 
-    for number in {key % _LISTS for key in changes}:
+    for number in by_list:
         stores.documents.update(KIND, str(number), partial(change, number))
 
 

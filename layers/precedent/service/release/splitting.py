@@ -17,7 +17,7 @@ from precedent.claims.problems import PrecedentError
 from precedent.claims.readers.files import read_stream
 from precedent.claims.readers.reading import Arrival, Reading
 from precedent.claims.readers.x12 import read_x12
-from precedent.claims.record import Record
+from precedent.claims.record import Record, key_of
 from precedent.claims.writers.whole import whole_or_nothing
 from precedent.claims.writers.x12 import X12Writer
 from precedent.service.intake import BATCH, Intake, batches, file_batch
@@ -153,7 +153,9 @@ def settle(stores: Stores, outbox: Outbox) -> None:
 
 def cleared_claims(stores: Stores, orgs: Collection[str] | None = None) -> list[Record]:
     """Those that the next release will take."""
-    holds = [replace(each, draft="") for each in held.holds(stores)]  # the next release finds out what became of those
+    ids = {0, *(key_of(alias) for org in orgs or () for alias in stores.log.ledger_state().org_ids(org))}
+    # The next release finds out what became of any that one which was cut off had taken.
+    holds = [replace(each, draft="") for each in held.holds(stores) if orgs is None or each.org in ids]
     records = stores.log.get([each.key for each in holds])
     stored = {record.key: record for record in records if orgs is None or record.claim.provider_org_id in orgs}
     return [stored[each.key] for each in _cleared_and_ended(stores, holds, stored)[0]]

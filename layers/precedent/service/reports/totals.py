@@ -4,9 +4,9 @@ One artifact holds the rows, which only the writer reads, and another their sums
 reports' rows follow in the same pass over the same episodes.
 """
 
-from collections.abc import Collection, Sequence
+from collections.abc import Callable, Collection, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cached_property, lru_cache
 
 import msgspec
 import numpy as np
@@ -25,6 +25,7 @@ from precedent.stores.interface import Stores
 FIRST_WAIT = 45  # days, until a payer has answered enough of an organization's claims
 _ANSWERS_NEEDED, _ANSWERED_BY, _GRACE = 30, 0.95, 7  # then: the days that this share of them took, and a week
 _PRIOR_APPEALS = 20  # an organization's odds are drawn toward half, as if by this many appeals
+_REMEMBERED = 256  # sets of organizations
 _ROWS, _TOTALS = "overview-claims", "overview-totals-"
 
 
@@ -48,11 +49,20 @@ class Totals:
 
     def of(self, orgs: Collection[str]) -> "Totals":
         """Several organizations' rows may be merged."""
-        keys = set(map(key_of, orgs))
-        if keys >= self._orgs:
-            return self._everyone
-        names = {org: self.payer_names[org] for org in sorted(keys & self.payer_names.keys())}
-        return Totals(self.position, self.payers, self.sums.take(np.flatnonzero(among(self.sums["org"], keys))), names)
+        keys = frozenset(map(key_of, orgs))
+        return self._everyone if keys >= self._orgs else self._of_some(keys)
+
+    @cached_property
+    def _of_some(self) -> Callable[[frozenset[int]], "Totals"]:
+        """Remembered, so that an organization's page does not go through every other's rows."""
+        position, payers, sums, payer_names = self.position, self.payers, self.sums, self.payer_names
+
+        @lru_cache(_REMEMBERED)
+        def of(keys: frozenset[int]) -> Totals:
+            names = {org: payer_names[org] for org in sorted(keys) if org in payer_names}
+            return Totals(position, payers, sums.take(np.flatnonzero(among(sums["org"], keys))), names)
+
+        return of
 
     def of_payer(self, payer: str) -> "Totals":
         at = self.payers.index(payer) if payer in self.payers else -1
