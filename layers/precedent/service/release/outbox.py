@@ -22,11 +22,11 @@ FILES = "release-files"  # a kind of document: the files of releases that were m
 @dataclass
 class Split:
     decided: list[Decided] = field(default_factory=list)
-    sent: list[Claim] = field(default_factory=list)  # all of the release file's, under its control numbers
     released: int = 0  # of the claims given
     cleared: int = 0  # held earlier, and released now
     held: int = 0
     already_sent: int = 0  # of those held
+    sent: list[Claim] = field(default_factory=list)  # all of the release file's, under its control numbers
 
     def summary(self, release: object, hold: object) -> str:
         cleared = f", {self.cleared:,} of them cleared since the last release" if self.cleared else ""
