@@ -105,7 +105,8 @@ def cross_references(rng):
 
 def erase(log):
     log.db.connection.executescript(
-        "DELETE FROM entries; DELETE FROM links; DELETE FROM ledger_state; DELETE FROM journal"
+        "DELETE FROM entries; DELETE FROM links; DELETE FROM ledger_state; DELETE FROM journal;"
+        "DELETE FROM journal_by_payer; DELETE FROM latest_sent"
     )
 
 
