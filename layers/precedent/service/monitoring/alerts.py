@@ -1,6 +1,6 @@
 """Keep the alerts of every kind, and check for payers' rule changes."""
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Collection, Iterable, Mapping
 from datetime import date
 from typing import Any
 
@@ -67,6 +67,14 @@ def mark_sent(stores: Stores, alerts: Iterable[Mapping[str, Any]]) -> None:
         for stored in _decoded(stores.documents.all(kind)):
             if stored.alert["alert_id"] in names:
                 stores.documents.put(kind, _SENT + stored.alert["alert_id"], b"1")
+
+
+def remove_alerts(stores: Stores, alert_ids: Collection[str]) -> None:
+    for name in alert_ids:
+        for kind in map(watch_kind, {"", *scopes(stores)}):
+            stores.documents.remove(kind, _ALERT + name)
+            stores.documents.remove(kind, _SENT + name)
+        note_at_risk(stores, name, {})
 
 
 def stored_alerts(stores: Stores, scope: str, kind: str) -> list[dict[str, Any]]:
