@@ -91,6 +91,12 @@ def test_out_never_overwrites_the_file_that_is_being_read(call, tmp_path, verb):
     assert status == 2 and "would be overwritten" in err and claims.read_text() == text
 
 
+@pytest.mark.parametrize("words", ["evaluate", "fairness", "review --capacity 5", "report payments", "costs underpaid"])
+def test_a_report_on_a_mistyped_organization_is_refused_and_not_left_empty(home, call, words):
+    status, _, err = call(home, *words.split(), "--org", "MISTYPED")
+    assert status == 2 and "No stored claim belongs to the organization 'MISTYPED'" in err
+
+
 def test_a_spreadsheet_gives_no_next_step_for_a_claim_that_passes(home, sample):
     frame = Precedent(home).score(sample.weeks[0].claims, dry_run=True).to_frame()
     kinds = {(x["recommendation"] == "pass", bool(x["next_step"])) for x in frame.iter_rows(named=True)}

@@ -135,10 +135,10 @@ def recovery(org: str | None, payer: str, cause: str | None, out: str | None, as
 
 
 def _orgs(stores: Any, org: str | None) -> list[str] | None:
-    ledger_state = stores.log.ledger_state()
-    if org is not None and ledger_state.seen_orgs.isdisjoint(ledger_state.org_ids(org)):
-        raise PrecedentError("--org is not an organization with claims in this home.")
-    return None if org is None else [ledger_state.org(org)]
+    from precedent.service.monitoring.watched import known_org
+
+    known = known_org(stores, org)
+    return None if known is None else [known]
 
 
 @command.command()

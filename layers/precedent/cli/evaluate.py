@@ -28,8 +28,10 @@ def command(
 
     import_lightgbm_alone()
     from precedent.service.monitoring.evaluate import TOO_LITTLE, evaluate
+    from precedent.service.monitoring.watched import known_org
 
     stores = open_stores(home)
+    org = known_org(stores, org)
     with terminal.progress_bars("Reading claims") as progress, executor_for(stores, home, engine, master) as executor:
         evaluation = evaluate(stores, org=org, compare=compare, progress=progress, executor=executor)
     if evaluation is None:

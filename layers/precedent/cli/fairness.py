@@ -17,7 +17,9 @@ def command(org: str | None, as_json: bool, out: str | None, home: str | None) -
     """
     from precedent.monitoring.fairness_report import fairness_report
     from precedent.service.monitoring.fairness import fairness
+    from precedent.service.monitoring.watched import known_org
     from precedent.service.stores import open_stores
 
-    assessed = fairness(open_stores(home), org)
+    stores = open_stores(home)
+    assessed = fairness(stores, known_org(stores, org))
     show(fairness_report(assessed), assessed, as_json, out)

@@ -36,12 +36,15 @@ def command(
     home: str | None,
 ) -> None:
     """Tie each check or transfer to its claims, and list those that do not balance."""
+    from precedent.service.monitoring.watched import known_org
     from precedent.service.reports.payments import payments
     from precedent.service.stores import open_stores
 
     first, last = (each.date() if each else None for each in (since, until))
-    orgs = [org] if org else None
-    rows = payments(open_stores(home), orgs, payer=payer, trace=trace or None, since=first, until=last)
+    stores, orgs = open_stores(home), [org] if org else None
+    rows = payments(stores, orgs, payer=payer, trace=trace or None, since=first, until=last)
+    if not rows:  # an organization may have checks and no claims
+        known_org(stores, org or None)
     show(Report("Payments", _blocks(rows, in_detail=bool(trace))), rows, as_json, out)
 
 

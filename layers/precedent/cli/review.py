@@ -29,10 +29,11 @@ def command(
     Give the results to `learn`, with `reviewed` set to yes.
     """
     from precedent.service.monitoring.review_list import RANDOM_SHARE, review_list
+    from precedent.service.monitoring.watched import known_org
     from precedent.service.stores import open_stores
 
-    share = RANDOM_SHARE if random_share is None else random_share
-    listed = review_list(open_stores(home), capacity, random_share=share, by_dollars=by_dollars, org=org)
+    stores, share = open_stores(home), RANDOM_SHARE if random_share is None else random_share
+    listed = review_list(stores, capacity, random_share=share, by_dollars=by_dollars, org=known_org(stores, org))
     report = Report("Review list", ["No recent scored claim is waiting for review."])
     if listed:
         rows = [
