@@ -68,7 +68,12 @@ def growth(small: Figures, large: Figures) -> tuple[Figures, dict[str, Target]]:
         for name in figures
         if any(word in name for word in _STEADY + _BULK)
     }
-    limits = {"command: train, GB": at_most(12), "command: score, GB": at_most(3)}
+    limits = {
+        "command: train, GB": at_most(12),
+        "command: score, GB": at_most(3),
+        "command: forget a patient, s": at_most(10, 2),
+        "command: costs underpaid, s": at_most(2),
+    }
     return figures | {name: large[name] for name in limits if name in large}, targets | limits
 
 

@@ -38,7 +38,7 @@ def score(world: Path, out: Path) -> Figures:
 def learn(world: Path, out: Path) -> Figures:
     """A file of a set size, which shows what the history costs; and the world's own week, which grows with it."""
     home, (first, second, third) = out / "home", (outcomes for _, outcomes in weeks_of(world)[:3])
-    precedent(home, "learn", first)  # it also takes in every claim that was scored
+    precedent(home, "learn", first)
     figures = cost("command: learn the world's week", precedent(home, "learn", second))
     figures |= cost("command: convert a week", precedent(home, "convert", third, "--out", out / "outcomes.jsonl"))
     (out / "week.jsonl").write_text("\n".join((out / "outcomes.jsonl").read_text().splitlines()[:WEEK]))

@@ -23,11 +23,11 @@ WARM_UP, CALLS, PROCESSES = 50, 1000, 5
 TARGETS = {
     "train, s": at_most(300, 90),
     "train, GB": at_most(4, 2),
-    "score: claims/s": at_least(3000, 10_000),
-    "score: times the textbook hybrid": at_least(5),
-    "library: one claim: p99, ms": at_most(15, 5),
+    "score: claims/s": at_least(10_000, 20_000),
+    "score: times the textbook hybrid": at_least(13),
+    "library: one claim: p99, ms": at_most(5, 2),
     "score one claim, s": at_most(2, 1),
-    "learn a week, s": at_most(5, 2),
+    "learn a week, s": at_most(2.5, 1),
 }
 
 
@@ -94,10 +94,13 @@ def score_singly(world: Path, out: Path, home: Path) -> Figures:
     return cost("score one claim", sorted(runs)[len(runs) // 2])
 
 
-def learn(world: Path, out: Path) -> Figures:
-    home, (claims, outcomes) = trained_home(out), weeks_of(world)[0]
-    precedent(home, "score", claims, "--out", out / "decisions.jsonl")
-    return cost("learn a week", precedent(home, "learn", outcomes))
+def score_and_learn(world: Path, out: Path) -> Figures:
+    """It learns while every week's claims have been scored, and are still open."""
+    home, (first, second) = trained_home(out), (outcomes for _, outcomes in weeks_of(world)[:2])
+    figures = score_in_bulk(world, out, home)
+    os.sync()
+    figures |= cost("learn a week", precedent(home, "learn", first))
+    return figures | cost("learn the next week", precedent(home, "learn", second))
 
 
 def call_textbook(world: Path) -> Figures:
@@ -108,10 +111,9 @@ def call_textbook(world: Path) -> Figures:
 
 JOBS: dict[str, Callable[[Path, Path], Figures]] = {
     "train": train,
-    "score": lambda world, out: score_in_bulk(world, out, trained_home(out)),
+    "score": score_and_learn,
     "library": lambda world, out: apart(call_library, world, out),
     "one": lambda world, out: score_singly(world, out, trained_home(out)),
-    "learn": learn,
     "textbook": lambda world, out: apart(call_textbook, world),
 }
 
