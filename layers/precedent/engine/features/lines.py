@@ -44,8 +44,13 @@ def _word(text: str) -> bytes:
     return hash_text(text).to_bytes(4, "little")
 
 
-def _slotted(texts: Iterable[str]) -> bytes:
-    return b"".join(map(_word, dict.fromkeys(texts)))[: 4 * SLOTS].ljust(4 * SLOTS, b"\0")
+def _slotted(words: Iterable[bytes]) -> bytes:
+    return b"".join(dict.fromkeys(words))[: 4 * SLOTS].ljust(4 * SLOTS, b"\0")
+
+
+def _together(texts: Iterable[str]) -> bytes:
+    """Not cached, since most sets are met once and would push the codes out."""
+    return hash_text.__wrapped__(" ".join(sorted(texts))).to_bytes(4, "little")
 
 
 @_cached
@@ -54,20 +59,25 @@ def _code(code: str) -> bytes:
 
 
 @_cached
+def _diagnosis(code: str) -> tuple[bytes, bytes, bytes]:
+    return _word(code), _word(code[:3]), _word(code[:1])
+
+
+@_cached
 def _diagnoses(codes: tuple[str, ...]) -> bytes:
-    several = _slotted(codes), _slotted([code[:3] for code in codes]), _slotted([code[:1] for code in codes])
-    return b"".join([_word(" ".join(sorted(codes))), several[0][:4], several[1][:4], several[2][:4], *several])
+    whole, category, chapter = map(_slotted, zip(*map(_diagnosis, codes or [""])))
+    return b"".join([_together(codes), whole[:4], category[:4], chapter[:4], whole, category, chapter])
 
 
 @_cached
 def _modifiers(modifiers: tuple[str, ...]) -> bytes:
-    return _word(" ".join(sorted(modifiers))) + _slotted(modifiers)
+    return _together(modifiers) + _slotted(map(_word, modifiers))
 
 
 @_cached
 def _partners(codes: tuple[str, ...], own: str) -> bytes:
-    others = [code for code in codes if code != own]
-    return _slotted(others) + _slotted([code[:3] for code in others])
+    others = [_code(code) for code in codes if code != own]
+    return _slotted([each[:4] for each in others]) + _slotted([each[4:8] for each in others])
 
 
 def outcome_number(outcome: Outcome | None) -> int:
