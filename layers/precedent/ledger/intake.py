@@ -34,6 +34,7 @@ Purpose = Literal["history", "score"]
 
 MAX_COPIES = 200  # differing copies of one claim
 AHEAD = timedelta(days=31)  # how far ahead a claim that is yet to be sent may be dated
+POSTDATED = timedelta(days=14)  # a remittance may come before the day on which its check or transfer takes effect
 FEW = 1000  # a larger batch pays for loading whole groups
 
 FORGOTTEN = "its patient, organization or claim was forgotten on request, or by the retention period"
@@ -143,7 +144,8 @@ def _fault(claim: Claim, scoring: bool, today: date) -> str:
     elif not scoring and claim.kind not in ANSWERS and (last_service_date(claim) or today) > today:
         return "service_date is in the future, and stands for the missing submitted_date"
     for outcome in () if scoring else (claim.outcome, *[line.outcome for line in claim.lines]):
-        if outcome and outcome.adjudicated_date and outcome.adjudicated_date > today:
+        day = outcome.adjudicated_date if outcome else None
+        if day and day > today and (not claim.trace_number or day > today + POSTDATED):
             return "adjudicated_date is in the future"
     return ""
 
