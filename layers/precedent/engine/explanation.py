@@ -25,6 +25,8 @@ _BEARS_OUT = 0.6  # the least share of a risk that the rate quoted for it must r
 
 _CAVEATS = {
     "degraded": "Part of the system was unavailable, so check this claim by hand.",
+    "exposed": "Nothing is wrong with it. But this service at this payer is so much of the work here that one "
+    "unannounced change of rule would break the pass promise, so the promise does not cover it.",
     "unproven": "There are too few resolved claims to be confident.",
     "unproven_pass": "Too few claims have been resolved to test a threshold, so this pass carries no promise.",
 }

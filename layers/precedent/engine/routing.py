@@ -24,6 +24,7 @@ ROUTES: dict[str, tuple[Recommendation, Confidence, str]] = {
     "new_payer": ("review_suggested", "medium", "new_payer"),
     "conflict": ("review_suggested", "medium", "conflict"),
     "flag": ("auto_flag", "high", "flag"),
+    "exposed": ("review_suggested", "medium", "exposed"),
     "pass": ("pass", "high", "pass"),
     "unproven_flag": ("auto_flag", "medium", "edits_only"),
     "unproven_pass": ("pass", "low", "edits_only"),
@@ -64,6 +65,7 @@ class Calibration(Struct, frozen=True):
     tested: tuple[int, ...] = (0,) * (len(RISK_BANDS) + 1)  # test claims in each band of risk
     shared: Thresholds = Thresholds()
     own: dict[int, Thresholds] = {}  # by organization's key, where they differ
+    exposed: tuple[int, ...] = ()  # see `exposure`
 
     @property
     def pass_threshold(self) -> float | None:
@@ -107,7 +109,15 @@ class Router:
         half = np.sqrt(spread * (final * (1 - final) + spread / 4))
         return (final + spread / 2 - half) / (1 + spread), (final + spread / 2 + half) / (1 + spread)
 
-    def route(self, scores: Scores, final: Array, org: Array | None = None, *, degraded: bool = False) -> Array:
+    def route(
+        self,
+        scores: Scores,
+        final: Array,
+        org: Array | None = None,
+        *,
+        degraded: bool = False,
+        exposed: Array | bool = False,
+    ) -> Array:
         """Positions in ROUTES. `org` is each claim's organization."""
         orgs, which = np.unique(np.zeros(scores.size, int) if org is None else org, return_inverse=True)
         each = list(map(self.thresholds, orgs.tolist()))
@@ -124,6 +134,7 @@ class Router:
             "new_payer": doubtful & (scores.payer_claims < MIN_PAYER_CLAIMS) & (pass_proved | ~passes),
             "conflict": doubtful & _conflict(scores),
             "flag": flags & flag_proved,
+            "exposed": passes & pass_proved & exposed,
             "pass": passes & pass_proved,
             "unproven_flag": flags & ~doubtful,
             "unproven_pass": passes,

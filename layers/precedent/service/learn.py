@@ -12,12 +12,14 @@ from precedent.claims.record import Record
 from precedent.engine.bundle import Bundle
 from precedent.engine.calibration import SAMPLES_USED, calibrate_with
 from precedent.engine.columns import concatenate
+from precedent.engine.exposure import Billed, exposed_services
 from precedent.engine.features.lines import org_key
-from precedent.engine.features.resolved import learnable, resolved
+from precedent.engine.features.resolved import Narrow, learnable, resolved
 from precedent.engine.features.unreviewed import is_set_aside
 from precedent.engine.index_state import IndexState
+from precedent.engine.model.changes import under_changes
 from precedent.engine.precedents.indexing import Indexed, index_rows
-from precedent.engine.routing import Calibration, Settings
+from precedent.engine.routing import PASS_CEILING, Calibration, Settings
 from precedent.engine.rules.learning import LearnedRules, PatternAt, learn_rules, moved_rules, open_claims_under
 from precedent.engine.scores import ClaimSamples, Scores
 from precedent.engine.snapshot import Snapshot
@@ -179,17 +181,33 @@ def publish(
     put_off: int | None = None,
 ) -> Calibration:
     samples = samples.take(np.lexsort((samples.key, samples.day))[-SAMPLES_USED:])
-    mature = samples.take(~among(samples.key, rules.history.early_rejections()))
-    calibration = calibrate_with(bundle.backtest, mature, read_settings(stores), rules.fenced)
     # A claim that is too old to be weighed again stays as it was last judged, while it is still stored.
     older = np.setdiff1d(state.ruled, rules.history.lines.key)
     older = older[among(older, state.segments.column(lambda lines: lines.key))] if len(older) else older
     state.set_aside(bundle, np.union1d(rules.ruled, older))
-    snapshot = Snapshot.of(state.segments, state.counts, state.ruled, rules, bundle, calibration)
+    snapshot = Snapshot.of(state.segments, state.counts, state.ruled, rules, bundle, Calibration())
+    snapshot.calibration = _calibration(bundle, snapshot, state, samples, rules, read_settings(stores))
     stores.models.publish(
         scope, bundle, snapshot, state, samples, rules, position, change, purge=purge, put_off=put_off
     )
-    return calibration
+    return snapshot.calibration
+
+
+def _calibration(
+    bundle: Bundle,
+    snapshot: Snapshot,
+    state: IndexState,
+    samples: ClaimSamples,
+    rules: LearnedRules,
+    settings: Settings,
+) -> Calibration:
+    # A claim that passed before a new rule showed would not pass now, so it says nothing of the threshold.
+    covered = np.append(under_changes(snapshot.changes, state.segments.only(Narrow)), state.ruled)
+    overtaken = among(samples.key, covered) & (samples.primary <= PASS_CEILING)
+    samples = samples.take(~overtaken & ~among(samples.key, rules.history.early_rejections()))
+    calibration = calibrate_with(bundle.backtest, samples, settings, rules.fenced)
+    tested = concatenate([bundle.backtest, samples.take(~among(samples.key, rules.fenced))])
+    return replace(calibration, exposed=exposed_services(state.segments.only(Billed), tested, calibration, settings))
 
 
 def live_samples(stores: Stores, bundle: Bundle, records: Sequence[Record]) -> ClaimSamples:

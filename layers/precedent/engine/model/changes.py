@@ -12,18 +12,18 @@ from precedent.engine.features.cohorts import mixed_keys
 from precedent.engine.features.fields import AT
 from precedent.engine.features.line_columns import PAID
 from precedent.engine.features.resolved import Narrow
-from precedent.engine.table import Array, run_starts, spans
+from precedent.engine.table import Array, locate, run_starts, spans
 
 AUTHORIZATION = REASONS.index("no_prior_auth")
 SCOPES = {"family": 1.0, "code": 0.05}  # what a change may cover, and how likely that is beside a family
 # The prior chance of a change on a given day, for a given payer, family and reason. Payers write rules for what they
 # are often billed, so it follows the service's share of the lines.
-_DAILY_CHANCE_BY_SHARE, _HIGHEST_DAILY_CHANCE = 0.025, 2e-4
+DAILY_CHANCE_BY_SHARE, _HIGHEST_DAILY_CHANCE = 0.025, 5e-4
 WINDOW_DAYS = 365
 RECENT_DAYS = 150  # an older change is left to the counts
 _BEFORE, _AFTER = (0.4, 25.0), (5.0, 1.5)  # beta priors on the denial rate
 _WORTH_KEEPING = 0.005
-assert len(REASONS) <= 16, "`_services` leaves four bits for a reason"
+assert len(REASONS) <= 16, "`service_keys` leaves four bits for a reason"
 
 
 class Changes(Columns):
@@ -56,7 +56,7 @@ def find_changes(lines: Narrow, reasons: Array, daily_chance: float | None = Non
     day, outcome, authorized = lines.day[rows], lines.outcome[rows], lines.authorized[rows]
     found = []
     for number, scope in enumerate((lines.family, lines.code)):
-        recent = _Recent(service=_services(lines.payer, scope)[rows], day=day, outcome=outcome, row=rows)
+        recent = _Recent(service=service_keys(lines.payer, scope)[rows], day=day, outcome=outcome, row=rows)
         for unauthorized_only in (False, True):
             tested = reasons[(reasons == AUTHORIZATION) == unauthorized_only]
             bearing = ~authorized if unauthorized_only else True
@@ -67,16 +67,26 @@ def find_changes(lines: Narrow, reasons: Array, daily_chance: float | None = Non
     return changes.take(np.argsort(changes.service | changes.reason, kind="stable"))
 
 
-def _services(payer: Array, service: Array) -> Array:
+def service_keys(payer: Array, service: Array) -> Array:
     """A payer and service as a key whose low 26 bits are free for a reason and a day."""
     return (mixed_keys(len(payer), (payer, service)) >> np.uint64(27) << np.uint64(26)).astype(np.int64)
+
+
+def under_changes(changes: Changes, lines: Narrow) -> Array:
+    """The keys of the claims that were sent under a likely change, for the service that it covers."""
+    likely = changes.take(changes.chance > 0.5)
+    found = []
+    for scope in (lines.family, lines.code):
+        at = locate(likely.service, service_keys(lines.payer, scope))
+        found.append(lines.key[at >= 0][lines.day[at >= 0] >= likely.since[at[at >= 0]]])
+    return np.concatenate(found)
 
 
 def apply_changes(changes: Changes, fields: Array, risk: Array, counted_as: Array) -> Array:
     """Raise each line's risks toward the new rate, as far as a change is likely. Gives line × reason rows, or -1."""
     cited = np.full(risk.shape, -1)
     for scope in SCOPES if changes.size else ():
-        service = _services(fields[:, AT["payer"]], fields[:, AT[scope]])
+        service = service_keys(fields[:, AT["payer"]], fields[:, AT[scope]])
         first = changes.service.searchsorted(service)
         count = changes.service.searchsorted(service, "right") - first
         line, change = np.repeat(np.arange(len(fields)), count), spans(first, count)
@@ -126,7 +136,7 @@ def _weigh(paid: Array, denials: _Recent, scope: int, earliest: int, daily_chanc
     earlier, later = earlier[:, rose], later[:, rose]
     log_odds = steady(*earlier) + evidence(later[0], later[1], _AFTER) - steady(*(earlier + later))
     share = (earlier + later).sum(0) / (len(paid) + denials.size + 1)
-    prior = daily_chance or np.minimum(_DAILY_CHANCE_BY_SHARE * share, _HIGHEST_DAILY_CHANCE)
+    prior = daily_chance or np.minimum(DAILY_CHANCE_BY_SHARE * share, _HIGHEST_DAILY_CHANCE)
     odds[rose] = np.exp(np.minimum(log_odds, 600)) * gap[rose] * prior * list(SCOPES.values())[scope]
 
     starts = run_starts(group[at])

@@ -15,6 +15,7 @@ from precedent.engine.table import Array, run_starts
 
 _RATE = 0.85  # at which claims fail during one
 _BAR, _MIN_FAILURES = 14.0, 10  # nats, and claims
+_GOES_ON = 0.25  # while more than this share of the claims after its worst stretch fail
 _FAMILY = SCOPES.index("family")
 
 
@@ -85,4 +86,5 @@ def _runs(scope: Array, org: Array, day: Array, failed: Array, narrow: bool) -> 
             continue  # it has always been so, which the cohorts learn
         meanwhile = failed[(scope == scope[inside][0]) & ~theirs & (day >= day[inside].min())]
         if meanwhile.sum() < 2 or meanwhile.mean() < 0.4:
-            yield inside, bool(np.count_nonzero(~failed[theirs & (day_of > last)]) < 3)
+            since = failed[theirs & (day_of > last)]
+            yield inside, bool((since.sum() + 1) / (len(since) + 1) > _GOES_ON)
