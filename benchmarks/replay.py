@@ -18,7 +18,7 @@ LOSSES = ["excess loss", *(f"excess loss, {name}" for name in judge.SLICES)]
 TARGETS = {
     "share of claims decided": at_least(1),
     **{f"{loss}, against LightGBM": at_most(0.65, 0.4) for loss in LOSSES},
-    "excess loss, against LightGBM": at_most(0.40, 0.25),
+    "excess loss, against LightGBM": at_most(0.33, 0.25),
     "excess loss, policy_change, against LightGBM": at_most(1.1, 0.75),
     "denials missed, riskiest 20% checked": at_most(0.18, 0.15),
     "odd claims caught at 2% false alarms": at_least(0.8, 0.9),
@@ -32,11 +32,13 @@ TARGETS = {
 }
 
 
-def replay(world: Path, out: Path, weeks: int | None) -> dict[str, float]:
+def replay(world: Path, out: Path, weeks: int | None, tables: Path | None = None) -> dict[str, float]:
     """Writes OUT/precedent.jsonl, and gives the seconds that each command took in all."""
     home, scratch = out / "home", out / "week.jsonl"
     shutil.rmtree(home, ignore_errors=True)
     out.mkdir(parents=True, exist_ok=True)
+    if tables:
+        precedent(home, "reference", "add", tables)
     train = precedent(home, "train", world / "history.csv.gz").seconds
     score, learn = precedent(home, "score", world / "open.csv.gz", "--out", scratch).seconds, 0.0
     with (out / "precedent.jsonl").open("wb") as decisions:
@@ -53,6 +55,7 @@ def main() -> None:
     parser.add_argument("world", type=Path)
     parser.add_argument("out", type=Path)
     parser.add_argument("--weeks", type=int, help="stop after this many")
+    parser.add_argument("--tables", type=Path, help="load this folder of published tables first")
     parser.add_argument("--peers", type=Path, help="where LightGBM's decisions are cached (default: OUT)")
     parser.add_argument(
         "--lightgbm-loss",
@@ -62,7 +65,7 @@ def main() -> None:
         help="LightGBM's excess loss on the same weeks, if it is known, instead of running it",
     )
     options = parser.parse_args()
-    seconds = replay(options.world, options.out, options.weeks)
+    seconds = replay(options.world, options.out, options.weeks, options.tables)
     truth = judge.read_truth(options.world, options.weeks)
     figures = judge.grade(truth, judge.read_decisions(options.out / "precedent.jsonl"))
     if options.lightgbm_loss:
