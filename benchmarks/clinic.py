@@ -1,7 +1,9 @@
 """Drives `precedent` through a simulated billing company's weeks, in X12, and grades the decisions.
 
-With --day-one there is no history and no learning from outcomes: only the published tables and the 271s. OUT/home is
-left as the product's state, beside precedent.jsonl and figures.json. The exit status is 1 if a target is missed.
+With --day-one there is no history and no learning from outcomes: only the published tables and the 271s. With
+--history-days or --practice, the library is given only part of the files, and the targets are those of day one.
+OUT/home is left as the product's state, beside precedent.jsonl and figures.json. The exit status is 1 if a target
+is missed.
 """
 
 import argparse
@@ -11,14 +13,20 @@ import json
 import math
 import shutil
 import sys
-from collections import defaultdict
-from collections.abc import Callable
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterable, Iterator
+from datetime import date
 from pathlib import Path
 from statistics import fmean
 from typing import Any, NamedTuple
 
+import msgspec
+
 from benchmarks.command import precedent
 from benchmarks.targets import Figures, at_least, at_most, report
+from precedent import Precedent
+from precedent.claims.claim import Claim
+from precedent.claims.readers.files import read_files
 
 SLICES = ("public", "private", "changed", "eligibility", "unenforced", "clean")
 DAY_ONE_TARGETS = {
@@ -75,6 +83,39 @@ def replay(world: Path, tables: Path, out: Path, *, day_one: bool, weeks: int | 
     return dict(seconds)
 
 
+def replay_part(world: Path, tables: Path, out: Path, *, days: int | None, practice: bool, weeks: int | None) -> None:
+    """With only the last `days` of the history; or for one practice, the one of middling size, as if it were alone."""
+    home = out / "home"
+    shutil.rmtree(home, ignore_errors=True)
+    out.mkdir(parents=True, exist_ok=True)
+    precedent(home, "reference", "add", tables)
+    app, sent = Precedent(home), list(_claims_in(world / "history/claims"))
+    sizes = Counter(claim.provider_org_id for claim in sent).most_common()
+    org, last = sizes[len(sizes) // 2][0], max(claim.submitted_date or date.min for claim in sent)
+    numbers: set[str] = set()
+
+    def chosen(claims: Iterable[Claim]) -> list[Claim]:
+        ours = [claim for claim in claims if not practice or claim.provider_org_id == org]
+        numbers.update(claim.claim_id for claim in ours)
+        return ours
+
+    def answers(folder: Path) -> list[Claim]:
+        return [claim for claim in _claims_in(folder / "responses") if claim.claim_id in numbers]
+
+    sent = chosen(claim for claim in sent if days is None or (last - (claim.submitted_date or last)).days < days)
+    app.learn(world / "history/eligibility")
+    app.train(sent + answers(world / "history"))
+    with (out / "precedent.jsonl").open("wb") as file:
+        for week in sorted(world.glob("week*"))[:weeks]:
+            app.learn(week / "eligibility")
+            file.write(msgspec.json.Encoder().encode_lines(app.score(chosen(_claims_in(week / "claims"))).decisions))
+            app.learn(answers(week))
+
+
+def _claims_in(folder: Path) -> Iterator[Claim]:
+    return (claim for reading in read_files([folder]) for claim in reading.claims)
+
+
 def grade(world: Path, decisions: Path, *, whole: bool = True) -> Figures:
     """Each claim on its first decision. Unless `whole`, as when some weeks were left out, only those that have one."""
     first: dict[str, dict[str, Any]] = {}
@@ -128,16 +169,23 @@ def main() -> None:
     parser.add_argument("tables", type=Path, help="the folder of published tables")
     parser.add_argument("out", type=Path)
     parser.add_argument("--day-one", action="store_true")
+    parser.add_argument("--history-days", type=int, help="train on only the last days of the history")
+    parser.add_argument("--practice", action="store_true", help="only one practice's claims")
     parser.add_argument("--weeks", type=int, help="stop after this many")
     parser.add_argument("--lightgbm-loss", type=float, help="informed LightGBM's excess loss on the same weeks")
     options = parser.parse_args()
-    seconds = replay(options.world, options.tables, options.out, day_one=options.day_one, weeks=options.weeks)
-    figures = grade(options.world, options.out / "precedent.jsonl", whole=not options.weeks)
+    folders, is_part = (options.world, options.tables, options.out), options.history_days or options.practice
+    seconds: Figures = {}
+    if is_part:
+        replay_part(*folders, days=options.history_days, practice=options.practice, weeks=options.weeks)
+    else:
+        seconds = replay(*folders, day_one=options.day_one, weeks=options.weeks)
+    figures = grade(options.world, options.out / "precedent.jsonl", whole=not (options.weeks or options.practice))
     if options.lightgbm_loss:
         figures["excess loss, against informed LightGBM"] = figures["excess loss"] / options.lightgbm_loss
     (options.out / "figures.json").write_text(json.dumps(figures | seconds, indent=1))
     print("Simulated claims")
-    sys.exit(0 if report(figures | seconds, DAY_ONE_TARGETS if options.day_one else TARGETS) else 1)
+    sys.exit(0 if report(figures | seconds, DAY_ONE_TARGETS if options.day_one or is_part else TARGETS) else 1)
 
 
 if __name__ == "__main__":

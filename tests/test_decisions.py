@@ -55,7 +55,6 @@ def denied_share(world, replayed, recommendation):
     return np.mean(denied)
 
 
-@pytest.mark.xfail(strict=True, reason="5.6%: half are sent under new rules, before any answer has shown them")
 def test_at_most_five_in_a_hundred_passes_are_denied(world, replayed):
     assert denied_share(world, replayed, "pass") <= 0.05
 

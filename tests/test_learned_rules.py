@@ -67,7 +67,11 @@ def test_the_same_service_with_the_element_passes(trained):
     assert (decision.recommendation, decision.findings) == ("pass", []) and decision.final_denial_probability < 0.04
 
 
-def test_a_new_rule_moves_the_score_raises_an_alert_and_rescores_open_claims_with_no_retraining(home):
+@pytest.mark.parametrize("most_waiting", [5000, -1])
+def test_a_new_rule_moves_the_score_raises_an_alert_and_rescores_open_claims_with_no_retraining(
+    home, monkeypatch, most_waiting
+):
+    monkeypatch.setattr("precedent.service.learn.MOST_WAITING", most_waiting)
     app, stores = Precedent(home), open_stores(home)
     waiting = as_billed(breaking(needs_onset, 3, [206])[0])
     assert app.score_one(waiting).recommendation == "pass"

@@ -1,6 +1,6 @@
 """Bring the counts, the index and the thresholds up to date with the log. There is no retraining."""
 
-from collections.abc import Collection, Iterable, Sequence
+from collections.abc import Collection, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import partial
 
@@ -20,12 +20,20 @@ from precedent.engine.index_state import IndexState
 from precedent.engine.model.changes import under_changes
 from precedent.engine.precedents.indexing import Indexed, index_rows
 from precedent.engine.routing import PASS_CEILING, Calibration, Settings
-from precedent.engine.rules.learning import LearnedRules, PatternAt, learn_rules, moved_rules, open_claims_under
+from precedent.engine.rules.learning import (
+    LearnedRules,
+    PatternAt,
+    claims_showing,
+    learn_rules,
+    moved_rules,
+    open_claims_under,
+)
+from precedent.engine.rules.observed import digests, observe
 from precedent.engine.scores import ClaimSamples, Scores
 from precedent.engine.snapshot import Snapshot
 from precedent.engine.table import among
 from precedent.service.checking import check_records
-from precedent.service.news import News
+from precedent.service.news import PATIENTS_AT_ONCE, News
 from precedent.service.settings import by_scope, read_settings, write_settings
 from precedent.service.track_records import update_track_records
 from precedent.stores.interface import Stores
@@ -61,7 +69,7 @@ def refresh(
     It also wipes from the artifact store every line that has gone.
 
     Nothing is learned from a claim that has had no answer, but the rules list those that they cover. When there are
-    many, that is put off until a rule moves or a caller asks for it, `with_waiting`.
+    many, that is put off until a caller asks for it, `with_waiting`.
 
     `settings` picks the models of another kind of sharing than the one in force. `news` is for a caller that holds
     the writer's lock and will go through the same changes again.
@@ -95,14 +103,26 @@ def refresh(
             and len(news.only_scored(behind)) > MOST_WAITING
             and not any(models.rules(*each).history.own_columns for each in pointers.items())
         )
-        if puts_off:
-            follow(since, answered_only=True)
-        if not puts_off or any(moved.values()):
-            follow(behind, answered_only=False)
+        follow(since if puts_off else behind, answered_only=puts_off)
         for scope, pointer in models.pointers(pooled=settings.sharing != "none").items():
             if moved[scope]:
                 learned.touched.update(open_claims_under(models.rules(scope, pointer), moved[scope]).tolist())
+                if puts_off:
+                    learned.touched.update(_waiting_under(stores, scope, settings, behind, moved[scope]))
     return learned
+
+
+def _waiting_under(stores: Stores, scope: str, settings: Settings, since: int, wanted: set[PatternAt]) -> Iterator[int]:
+    """The keys of the claims that these rules cover, among those that were put off. Only their payers' are read."""
+    pointer, payers = stores.models.pointer(scope), {payer_id for _, payer_id in wanted}
+    assert pointer
+    rulebook, bundle = stores.models.snapshot(scope, pointer).rulebook, stores.models.bundle(scope, pointer.version)
+    patients = sorted(stores.log.billed_since(since, payers))
+    for start in range(0, len(patients), PATIENTS_AT_ONCE):
+        records = by_scope(stores.log.of_patients(patients[start : start + PATIENTS_AT_ONCE]), settings).get(scope, [])
+        waiting = [x for x in records if x.claim.payer_id in payers and not x.claim.has_outcome]
+        seen = observe(waiting, digests(waiting), bundle.repeating, partial(check_records, stores, history=records))
+        yield from claims_showing(rulebook, seen, wanted).tolist()
 
 
 def _learn(

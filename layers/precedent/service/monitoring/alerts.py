@@ -126,9 +126,10 @@ def check_changes(stores: Stores, model: Watched) -> None:
     lines = model.lines.take(~among(model.lines.key, np.setdiff1d(model.live.snapshot.ruled, in_spells)))
     alerts = track_changes(lines, reasons, [x for x in raised if not x.rule_id], watched_from, model.today, model.scope)
     for alert, risk in zip(alerts, at_risk(alerts, [record.claim for record in model.open])):
-        shares = {org_key(org): share for org, share in risk.items()}
-        keep_alert(stores, model.scope, alert, shares, concerned(alert, lines, in_spells))
-        theirs = (x for x in model.open if x.claim.payer_id == alert.payer_id) if risk else ()
+        only_org = concerned(alert, lines, in_spells)
+        risk = {org: share for org, share in risk.items() if only_org in (0, org_key(org))}
+        keep_alert(stores, model.scope, alert, {org_key(org): share for org, share in risk.items()}, only_org)
+        theirs = (x for x in model.open if x.claim.payer_id == alert.payer_id and x.claim.provider_org_id in risk)
         covered = {x.key: cents for x in theirs for _, cents in at_risk([alert], [x.claim])[0].values()}
         note_at_risk(stores, alert.alert_id, covered)
     if rules:
