@@ -51,5 +51,5 @@ def check(page):
         page.emulate_media(color_scheme=scheme)
         findings = page.evaluate(_SERIOUS)
         serious = [(x["id"], x["nodes"][0]["html"]) for x in findings]
-        assert serious == [], page.url
+        assert not serious, (page.url, serious)
         assert page.evaluate("document.documentElement.scrollWidth") <= size["width"], page.url

@@ -70,3 +70,11 @@ def test_a_long_letter_outlasts_a_lost_network_and_a_reload_and_prints_whole_and
     assert page.inner_text("body").strip() == letter.inner_text().strip() and "address" not in letter.inner_text()
     assert len(re.findall(rb"/Type\s*/Page\b", page.pdf(prefer_css_page_size=True))) >= 3
     page.emulate_media(media="screen")
+
+
+def test_the_check_notices_a_field_with_no_label(browsing):
+    page, base = browsing
+    page.goto(f"{base}/release")
+    page.evaluate("document.querySelector('main').append(document.createElement('input'))")
+    with pytest.raises(AssertionError, match="label"):
+        check(page)
