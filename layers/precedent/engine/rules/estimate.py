@@ -13,7 +13,7 @@ from precedent.engine.columns import Columns
 from precedent.engine.features.line_columns import NEVER, OPEN, PAID
 from precedent.engine.rules.observed import RuleHistory
 from precedent.engine.rules.patterns import Pattern
-from precedent.engine.table import Array, run_starts
+from precedent.engine.table import Array, distinct, run_starts
 
 _RATES = np.array([0, 0.3, 0.5, 0.7, 0.85, 0.92, 0.97])
 _RATE_PRIOR = np.array([0.02, 0.04, 0.08, 0.2, 0.38, 0.28])  # of each rate but 0, where the pattern is applied
@@ -70,9 +70,10 @@ class _Estimator:
         self.acknowledged = (outcome == OPEN) & (lines.accepted[matches.row] < NEVER)
         self.several_orgs = bool(lines.size and np.ptp(lines.org) > 0)
         self.priors = np.array([_ELSEWHERE if x.prior is None else min(x.prior / _USUAL_RATE, 0.98) for x in patterns])
-        self.plans = np.union1d(lines.plan, [0])
+        self.plans = distinct(np.append(lines.plan, 0))
 
-        payers, payer_of = np.unique(lines.payer, return_inverse=True)
+        payers = lines.payer[run_starts(lines.payer)]
+        payer_of = payers.searchsorted(lines.payer)
         pairs, first, self.pair = np.unique(
             matches.pattern * len(payers) + payer_of[matches.row], return_index=True, return_inverse=True
         )
@@ -82,10 +83,12 @@ class _Estimator:
         self.days, self.day_pair, self.starts = days & NEVER, days >> 22, run_starts(days >> 22)
 
         # How often each payer gives each signature to any claim, and the share of its claims that show the pattern.
-        signatures, signature_of = np.unique(lines.signature, return_inverse=True)
-        once = np.unique(lines.key ^ lines.signature, return_index=True)[1]
+        failures = np.flatnonzero(lines.outcome > PAID)
+        signatures = distinct(np.append(lines.signature[failures], np.uint32(0)))
+        signature_of = signatures.searchsorted(lines.signature)
+        once = failures[np.unique(lines.key[failures] ^ lines.signature[failures], return_index=True)[1]]
         given = np.zeros((len(payers), len(signatures)))
-        np.add.at(given, (payer_of[once], signature_of[once]), lines.outcome[once] > PAID)
+        np.add.at(given, (payer_of[once], signature_of[once]), 1)
         claims = np.bincount(payer_of, lines.lead & (lines.outcome != OPEN))
         anywhere = (given.sum(0) + 0.5) / (claims.sum() + 100)
         rows = matches.row[self.failed]

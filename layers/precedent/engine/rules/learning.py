@@ -171,12 +171,13 @@ def _matches(history: RuleHistory, patterns: Sequence[Pattern], found_at: dict[i
     lent = set(list(found_at)[:MOST_LENT])
     parts = [(0, Matches(pattern=np.empty(0, int), row=np.empty(0, int)))]
     for condition, numbers in by_condition.items():
-        rows = np.flatnonzero(condition.holds(facts, known))
+        rows, taken = np.flatnonzero(condition.holds(facts, known)), np.zeros(lines.size, bool)  # by claim
         for is_own, at in _turns(numbers, found_at, lent):
-            chosen = rows[patterns[at].within(lines.scopes[rows])]
+            chosen = patterns[at].within(lines.scopes, rows)
             if at in found_at:
                 chosen = chosen[np.isin(lines.payer[chosen], found_at[at]) == is_own]
-            rows = rows[~among(claim[rows], claim[chosen])]
+            chosen = chosen[~taken[claim[chosen]]]
+            taken[claim[chosen]] = True
             spoken = _speaking(lines, claim, chosen, patterns[at])
             rank = at if patterns[at].is_edit else at + len(patterns) * (2 - is_own)
             parts.append((rank, Matches(pattern=np.full(len(spoken), at), row=spoken)))
@@ -193,8 +194,7 @@ def _speaking(lines: Observed, claim: Array, rows: Array, pattern: Pattern) -> A
     """One of these rows for each claim: the one that failed for the pattern's reason, or failed, or is still open."""
     outcome = lines.outcome[rows]
     rank = np.select([outcome == REASONS.index(pattern.reason), outcome > PAID, outcome == OPEN], [0, 1, 2], 3)
-    order = np.lexsort((rank, claim[rows]))
-    return rows[order[run_starts(claim[rows][order])]]
+    return np.minimum.reduceat(rank << 32 | rows, run_starts(claim[rows])) & (2**32 - 1)
 
 
 def _in_force(lines: Observed, matches: Matches, estimated: Estimated, least: float = ACCOUNTS_FOR) -> Array:

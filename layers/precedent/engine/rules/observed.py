@@ -152,12 +152,12 @@ class RuleHistory:
 
     def facts(self, lines: Observed, wanted: Array) -> Array:
         """Line × fact: whether it is true of the line or of its claim. `wanted` are sorted."""
-        sets, names = self.sets.take(among(self.sets.fact, wanted)), distinct(lines.facts.ravel())
-        sets = sets.take(among(sets.name, names))
-        by_set = np.zeros((len(names), len(wanted)), bool)
+        sets = self.sets.take(among(self.sets.fact, wanted))
+        names = distinct(sets.name)
+        by_set = np.zeros((len(names) + 1, len(wanted)), bool)  # the last row is for a set with none of them
         by_set[names.searchsorted(sets.name), wanted.searchsorted(sets.fact)] = True
         packed, found = np.packbits(by_set, 1), np.zeros((lines.size, -(-len(wanted) // 8)), np.uint8)
-        for column in lines.facts.T:
+        for column in np.ascontiguousarray(lines.facts.T):
             if column.any():
                 found |= packed[locate(names, column)]
         return np.unpackbits(found, 1, len(wanted)).view(bool)

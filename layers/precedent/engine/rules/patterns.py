@@ -1,6 +1,5 @@
 """What a rule looks for on a line, whichever payer applies it."""
 
-import numpy as np
 from msgspec import Struct
 
 from precedent.claims.record import key_of
@@ -52,11 +51,11 @@ class Pattern(Struct, frozen=True):
         facts = (true.key,) if true.kind == "edit" else (true.text, false.text if false else "")
         return f"L{key_of(payer_id, *facts, *(text for pair in self.scope for text in pair)) % 16**8:08X}"
 
-    def within(self, scopes: Array) -> Array:
-        inside = np.ones(len(scopes), bool)
+    def within(self, scopes: Array, rows: Array) -> Array:
+        """Those of these rows that are in its scope."""
         for name, text in self.scope:
-            inside &= scopes[:, SCOPES.index(name)] == hash_text(text)
-        return inside
+            rows = rows[scopes[rows, SCOPES.index(name)] == hash_text(text)]
+        return rows
 
     @staticmethod
     def of_edit(fact: Fact) -> "Pattern":

@@ -40,6 +40,15 @@ class _Cells:
     value: Array
 
 
+@dataclass
+class _Candidates:
+    """Many conditions are met by just the same lines, as a segment's are and its elements'. Those share a column."""
+
+    conditions: list[Condition]
+    column: Array  # by condition
+    met: Array  # line × column
+
+
 def find_patterns(history: RuleHistory, lines: Observed, explained: Array, unsafe: set[str]) -> list[Pattern]:
     """`lines` are one payer's, oldest first. `explained` marks those that an edit accounts for.
 
@@ -57,15 +66,16 @@ class _Search:
         self._weighed: dict[tuple[int, bool], tuple[Array, Array]] = {}
 
     @cached_property
-    def _candidates(self) -> tuple[list[Condition], Array]:
-        """The conditions that some failures meet and some lines do not; and line × condition."""
+    def _candidates(self) -> _Candidates:
+        """The conditions that some failures meet and some lines do not."""
         known = self.history.facts_among(self.lines)
         if len(known) > MOST_FACTS:
             sample = self.history.facts(self.lines.take(np.flatnonzero(self.left)[-2000:]), known)
             known = np.sort(known[np.argsort(-sample.sum(0), kind="stable")[:MOST_FACTS]])
         facts, ids = self.history.facts(self.lines, known), set(known.tolist())
+        parsed = list(map(self.history.fact, known.tolist()))
         count, conditions = dict(zip(known.tolist(), facts.sum(0).tolist())), []
-        for fact in map(self.history.fact, known.tolist()):
+        for fact in parsed:
             if fact.kind != "source" and fact.key not in self._unsafe:
                 conditions.append(Condition(fact))
                 context = source_of(fact.key) if fact.kind == "present" else Fact("present", fact.key)
@@ -75,21 +85,25 @@ class _Search:
         # What a payer asks for may be on none of its claims.
         for name in {x for each in distinct(self.lines.signature[self.left]).tolist() for x in self._points_at(each)}:
             absent = Fact("present", _key_of(name))
-            is_seen = any(self.history.fact(each).key.startswith(absent.key) for each in ids)
+            is_seen = any(fact.key.startswith(absent.key) for fact in parsed)
             if not is_seen and not is_in_cohorts(absent.key) and source_of(absent.key).id in ids:
                 conditions.append(Condition(source_of(absent.key), absent))
                 at = known.searchsorted(absent.id)
                 known, facts = np.insert(known, at, absent.id), np.insert(facts, at, False, 1)
-        failed = facts[self.left]
-        conditions = [x for x in sorted(conditions, key=_preference) if x.holds(failed, known).sum() >= MIN_PATIENTS]
-        facts = np.asfortranarray(facts)
-        met = np.array([each.holds(facts, known) for each in conditions]).reshape(-1, self.lines.size)
-        telling = np.flatnonzero(~met.all(1) | np.array([each.false is not None for each in conditions], bool))
-        return [conditions[at] for at in telling], np.ascontiguousarray(met[telling].T)
+        facts, failed, telling, column = np.asfortranarray(facts), np.flatnonzero(self.left), [], []
+        columns: dict[bytes, int] = {}
+        for condition in conditions:
+            met = condition.holds(facts, known)
+            if np.count_nonzero(met[failed]) >= MIN_PATIENTS and (condition.false or not met.all()):
+                telling.append(condition)
+                column.append(columns.setdefault(met.tobytes(), len(columns)))
+        order = sorted(range(len(telling)), key=lambda at: _preference(telling[at]))
+        by_column = np.frombuffer(b"".join(columns), bool).reshape(-1, self.lines.size)
+        return _Candidates([telling[at] for at in order], np.array(column)[order], np.ascontiguousarray(by_column.T))
 
     @property
     def conditions(self) -> list[Condition]:
-        return self._candidates[0]
+        return self._candidates.conditions
 
     @cached_property
     def _names(self) -> list[str]:
@@ -127,7 +141,7 @@ class _Search:
 
     def _round(self, failed: Array, since: int) -> Iterator[Pattern]:
         """The best account of these failures. Those that it covers are not looked at again."""
-        (conditions, met), lines = self._candidates, self.lines
+        conditions, column, met, lines = self.conditions, self._candidates.column, self._candidates.met, self.lines
         signatures, counts = np.unique(lines.signature[failed], return_counts=True)
         chief = self.history.signature(int(signatures[counts.argmax()]))
         passes, passes_by_cell = self._passes(since, chief.rejected)
@@ -142,19 +156,20 @@ class _Search:
 
         pointed = np.array([_is_pointed_at(name, chief.points_at) for name in self._names])
         cost = np.where(pointed, 0, log(len(conditions)))
-        screened, judged = self._screen(weighing, passes_by_cell) - cost, (failures > 0) | (passes > 0)
+        screened, judged = self._screen(weighing, passes_by_cell)[column] - cost, (failures > 0) | (passes > 0)
         bar = np.where(pointed, _POINTED_BAR, _BAR) + _NEW_RULE_COST * bool(since)
         finalists = [at for at in np.argsort(-screened, kind="stable")[:_FINALISTS].tolist() if screened[at] > bar[at]]
         if not finalists:
             return
         rival = cache(lambda: weighing.account(judged, len(self._cells.first) - 1))
+        account_of = cache(lambda number: weighing.account(met[:, number] & judged, len(SCOPES)))
         best, most, winner = -1, 0.0, Account(0, [])
         for at in finalists:
-            account = weighing.account(met[:, at] & judged, len(SCOPES))
+            account, meets = account_of(column[at]), met[:, column[at]]
             if account.limits and (worth := account.evidence - cost[at]) > max(bar[at], most + 1e-6):
                 scopes, margin = list(map(self._within, account.limits)), _POINTED_MARGIN if pointed[at] else _MARGIN
-                contrast = sum(weighing.of(x & met[:, at]) - max(weighing.of(x), 0) for x in scopes) - cost[at]
-                covered = met[:, at] & np.any(scopes, 0)
+                contrast = sum(weighing.of(x & meets) - max(weighing.of(x), 0) for x in scopes) - cost[at]
+                covered = meets & np.any(scopes, 0)
                 if contrast > margin and worth - self._against(rival(), failures, covered) > margin:
                     best, most, winner = at, worth, account
         if best < 0:
@@ -162,8 +177,8 @@ class _Search:
                 self.left &= ~(failed & self._within(limits))
             return
         for limits in winner.limits:
-            covered = np.isin(self.claim, self.claim[failed & self.left & met[:, best] & self._within(limits)]) & failed
-            inside = met[:, best] & self._within(limits)
+            inside = met[:, column[best]] & self._within(limits)
+            covered = np.isin(self.claim, self.claim[failed & self.left & inside]) & failed
             tried = len(distinct(self.claim[inside & judged]))
             often = len(distinct(self.claim[inside & failed])) >= MIN_RATE * tried
             if often and len(distinct(lines.patient[covered & self.left])) >= MIN_PATIENTS:
@@ -179,19 +194,19 @@ class _Search:
         return float(rival.evidence * shared / max(sum(each.sum() for each in scopes), 1e-9))
 
     def _screen(self, weighing: Weighing, passes_by_cell: Array) -> Array:
-        """By condition, roughly: its evidence with no scope, or with scopes of one dimension."""
+        """By column of conditions, roughly: its evidence with no scope, or with scopes of one dimension."""
         rows = np.flatnonzero(weighing.failures)
         failures = self._by_cell(rows, weighing.failures[rows])
         cell, condition = np.nonzero((failures > 1) & (failures >= MIN_RATE * (failures + passes_by_cell)))
         dimension = self._cells.first.searchsorted(cell, "right") - 1
         sizes = np.append(np.diff(self._cells.first)[: len(SCOPES)], 1)[dimension]
         gain = weighing.evidence(failures[cell, condition], passes_by_cell[cell, condition]) - np.log(sizes)
-        by_dimension = np.zeros((len(SCOPES) + 1, len(self.conditions)))
+        by_dimension = np.zeros((len(SCOPES) + 1, failures.shape[1]))
         np.add.at(by_dimension, (dimension, condition), np.maximum(gain, 0))
         return by_dimension.max(0).round(3)
 
     def _by_cell(self, rows: Array, weights: Array) -> Array:
-        """Cell × condition: the sum of these rows' weights. The cells of SCOPES are followed by one for all."""
+        """Cell × column of conditions: the sum of these rows' weights. The cells of SCOPES are followed by one for all."""
         from scipy.sparse import csc_array
 
         unscoped = self._cells.first[len(SCOPES)]
@@ -199,7 +214,7 @@ class _Search:
         members = np.repeat(weights.astype(np.float32), cells.shape[1]), cells.ravel()
         shape = unscoped + 1, len(rows)
         matrix = csc_array((*members, np.arange(len(rows) + 1) * cells.shape[1]), shape)
-        return np.asarray(matrix @ self._candidates[1][rows].astype(np.float32))
+        return np.asarray(matrix @ self._candidates.met[rows].astype(np.float32))
 
     def _passes(self, since: int, rejected: bool) -> tuple[Array, Array]:
         """The weights of the lines that did not fail this way, and their sums by cell and condition.

@@ -11,7 +11,7 @@ from msgspec import Struct
 from precedent.claims.reasons import REASONS
 from precedent.engine.features.line_columns import OPEN, PAID, claim_of
 from precedent.engine.rules.observed import SCOPES, Observed
-from precedent.engine.table import Array, run_starts
+from precedent.engine.table import Array, distinct, locate, run_starts
 
 _RATE = 0.85  # at which claims fail during one
 _BAR, _MIN_FAILURES = 14.0, 10  # nats, and claims
@@ -45,10 +45,16 @@ def find_spells(lines: Observed, ruled: Array, ruled_alone: Array) -> tuple[list
     for payers, families in ((nothing, nothing), (payer, nothing), (payer, family)):
         # One row for each claim, or each family on it: a line that failed, if any did.
         rows = np.flatnonzero((lines.outcome != OPEN) & ~ruled & ~taken)
-        rows = rows[np.argsort(~failed[rows], kind="stable")]
-        rows = rows[np.unique(claim[rows] << 32 | families[rows], return_index=True)[1]]
-        scope = np.unique(payers[rows] << 31 ^ families[rows], return_inverse=True)[1]
-        for inside, ongoing in _runs(scope, lines.org[rows], lines.day[rows], failed[rows], bool(families.any())):
+        order = claim[rows] << 33 | families[rows] << 1 | ~failed[rows]
+        ranked = order.argsort(kind="stable")
+        rows = rows[ranked[run_starts(order[ranked] >> 1)]]
+        rate, scope = failed[rows].sum() / max(len(rows), 1), payers[rows] << 31 ^ families[rows]
+        # Most scopes have too few failures at any one organization.
+        _, first, failures = np.unique((scope ^ lines.org[rows])[failed[rows]], return_index=True, return_counts=True)
+        likely = distinct(scope[failed[rows]][first[failures >= _MIN_FAILURES]])
+        scope = locate(likely, scope)
+        rows, scope = rows[scope >= 0], scope[scope >= 0]
+        for inside, ongoing in _runs(scope, lines.org[rows], lines.day[rows], failed[rows], rate, families is family):
             run = rows[inside]
             reason = REASONS[np.bincount(lines.outcome[run[failed[run]]]).argmax()]
             ongoing = ongoing and bool(ruled_alone[run].mean() < 0.5)
@@ -58,15 +64,20 @@ def find_spells(lines: Observed, ruled: Array, ruled_alone: Array) -> tuple[list
     return spells, lines.key[taken & lines.lead]
 
 
-def _runs(scope: Array, org: Array, day: Array, failed: Array, narrow: bool) -> Iterator[tuple[Array, bool]]:
-    """Each organization's worst stretch of days within each scope, if no other shares it; and whether it goes on."""
+def _runs(
+    scope: Array, org: Array, day: Array, failed: Array, rate: float, narrow: bool
+) -> Iterator[tuple[Array, bool]]:
+    """Each organization's worst stretch of days within each scope, if no other shares it; and whether it goes on.
+
+    `rate` is that of failure over all scopes.
+    """
     if not len(scope):
         return
-    orgs, org = np.unique(org, return_inverse=True)
-    _, own = np.unique(scope * len(orgs) + org, return_inverse=True)
+    orgs = distinct(org)
+    own = scope * len(orgs) + orgs.searchsorted(org)
     others = np.bincount(scope)[scope] - np.bincount(own)[own]
     others_failed = np.bincount(scope, failed)[scope] - np.bincount(own, failed)[own]
-    usual = np.clip((others_failed + 10 * failed.mean()) / (others + 10), 0.1, 0.8)
+    usual = np.clip((others_failed + 10 * rate) / (others + 10), 0.1, 0.8)
     gain = np.where(failed, np.log(_RATE / usual), np.log((1 - _RATE) / (1 - usual))) * (others > 0)
 
     days, day_of = np.unique(own << 22 | day, return_inverse=True)
