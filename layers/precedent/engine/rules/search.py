@@ -206,7 +206,7 @@ class _Search:
         return by_dimension.max(0).round(3)
 
     def _by_cell(self, rows: Array, weights: Array) -> Array:
-        """Cell × column of conditions: the sum of these rows' weights. The cells of SCOPES are followed by one for all."""
+        """Cell × column: the sum of these rows' weights. The cells of SCOPES are followed by one for all."""
         from scipy.sparse import csc_array
 
         unscoped = self._cells.first[len(SCOPES)]
