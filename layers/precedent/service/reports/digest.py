@@ -16,7 +16,8 @@ from precedent.service.monitoring.watched import Watched, read_traffic, watched
 from precedent.service.privacy.audit import now
 from precedent.service.reports.overview import overview
 from precedent.service.reports.totals import Totals, read_totals
-from precedent.service.worklist.queues import Loads, Queues, added
+from precedent.service.worklist.loads import Loads, added
+from precedent.service.worklist.queues import Queues
 from precedent.stores.interface import Stores
 
 KIND = "digest"

@@ -3,9 +3,8 @@
 import heapq
 import re
 import sys
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
 from datetime import date
 from functools import cache
 from itertools import islice
@@ -24,6 +23,7 @@ from precedent.service.privacy.audit import now
 from precedent.service.reports.totals import Totals
 from precedent.service.worklist.deadlines import Deadline, Deadlines
 from precedent.service.worklist.entries import Entry, entry_of
+from precedent.service.worklist.loads import Cause, Load, Loads, added
 from precedent.service.worklist.work import Worked, with_work
 from precedent.stores.audit import VIEW, Event
 from precedent.stores.interface import Stores
@@ -55,50 +55,6 @@ class Wanted:
 class Page(Struct):
     items: list[Entry]
     next: str | None
-
-
-@dataclass
-class Load:
-    """The work in one queue that is not done."""
-
-    claims: int = 0
-    worth_cents: float = 0
-    open_cents: int = 0
-    soon: int = 0
-    lapsed: int = 0  # claims that are past a deadline that someone entered
-    unlisted: int = 0  # items that are done, or still within their payer's usual time, and so in no other figure
-    payers: dict[str, str] = field(default_factory=dict)  # names, by id
-
-
-@dataclass
-class Cause:
-    """The denials and rejections that one payer gave the same codes."""
-
-    payer_id: str
-    codes: str
-    meaning: str
-    next_step: str
-    load: Load = field(default_factory=Load)
-    procedures: Counter[str] = field(default_factory=Counter)
-
-
-Loads = dict[str, Load]  # by stored queue
-
-
-def added(each: Iterable[Loads], names: Mapping[str, str] | None = None) -> Loads:
-    """Summed by queue, or by the name that each queue goes under."""
-    total: Loads = {name: Load() for name in (names or {}).values()}
-    for loads in each:
-        for queue, part in loads.items():
-            whole = total.setdefault(names.get(queue, queue) if names else queue, Load())
-            whole.claims += part.claims
-            whole.worth_cents += part.worth_cents
-            whole.open_cents += part.open_cents
-            whole.soon += part.soon
-            whole.lapsed += part.lapsed
-            whole.unlisted += part.unlisted
-            whole.payers |= part.payers
-    return total
 
 
 class Queues:

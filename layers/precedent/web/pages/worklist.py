@@ -14,7 +14,8 @@ from precedent.service.costs.underpaid import CAUTION
 from precedent.service.reports.digest import digest_for
 from precedent.service.worklist import casework
 from precedent.service.worklist.casework import Assignment
-from precedent.service.worklist.queues import DENIALS, EVERY_QUEUE, NO_TEAM, SOON, Loads, Wanted
+from precedent.service.worklist.loads import Loads
+from precedent.service.worklist.queues import DENIALS, EVERY_QUEUE, NO_TEAM, SOON, Wanted
 from precedent.stores.worklist import NO_RESPONSE, UNDERPAID
 from precedent.web.rendering import page, see
 from precedent.web.routes.worklist import Filter, export_worklist
