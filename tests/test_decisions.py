@@ -8,6 +8,7 @@ import pytest
 from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
+from benchmarks.promises import keeps_promises, live_through
 from precedent import Precedent, PrecedentError
 from precedent.claims.claim import MAX_LINES
 from precedent.claims.reasons import reason_for
@@ -59,10 +60,13 @@ def test_at_most_five_in_a_hundred_passes_are_denied(world, replayed):
     assert denied_share(world, replayed, "pass") <= 0.05
 
 
-def test_most_claims_pass_and_the_promise_holds_for_those_under_standing_rules(world, replayed):
+def test_most_claims_pass(replayed):
     assert np.mean([decision.recommendation == "pass" for _, decision in replayed]) >= 0.5
-    standing = [pair for pair in replayed if world.truth[pair[1].claim_id].slice != "policy_change"]
-    assert denied_share(world, standing, "pass") <= 0.05
+
+
+def test_both_promises_hold_in_another_world(home, sample):
+    counts = live_through(sample, Precedent(home))
+    assert keeps_promises(counts) and counts["pass"] >= counts["all"] / 2
 
 
 def test_at_least_eight_in_ten_flags_are_denied(world, replayed):

@@ -107,6 +107,7 @@ FAULTS = [
     ("duplicate.line", x12("97110", "97110")),
     ("global_period.visit_with", x12("99213", "20610:RT")),
     ("timely_filing.over_90_days", x12("99213", sent="20260620")),
+    ("timely_filing.over_120_days", x12("99213", sent="20260720")),
     ("timely_filing.over_a_year", x12("99213", sent="20270311", **MEDICARE)),
 ]
 SOUND = {

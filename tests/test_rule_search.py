@@ -7,11 +7,12 @@ from msgspec.structs import replace
 
 from precedent.claims import elements
 from precedent.edits.finding import Checked, Finding, Violation
-from precedent.engine.features.lines import org_key
+from precedent.engine.features.lines import hash_text, org_key
 from precedent.engine.rules import words
 from precedent.engine.rules.facts import repeating_values
 from precedent.engine.rules.learning import learn_rules
 from precedent.engine.rules.observed import RuleHistory, digests, observe
+from precedent.ledger.facts import as_billed
 from precedent.ledger.records import record_of_claim
 from tests.rule_stories import START, claims, needs_clia
 
@@ -144,3 +145,23 @@ def test_no_rule_asks_for_a_modifier_or_a_diagnosis(remark):
         return claim.claim_id.endswith("3") and {"carc": "16", "remark_codes": (remark,)}
 
     assert not in_force(claims(10, 400, fails, habit=habit))
+
+
+def test_claims_that_wait_for_an_answer_and_earlier_searches_change_no_rule():
+    given = claims(1, 1200, needs_clia)
+    waiting = [as_billed(claim) for claim in claims(2, 300, days=range(150, 230))]
+    earlier = learn_rules(history_of([claim for claim in given if claim.payer_id == "PAY1"]))
+    alone, together = learn_rules(history_of(given)), learn_rules(history_of(given + waiting), earlier.searched)
+    assert alone.rulebook.rules and together.rulebook == alone.rulebook
+    assert together.searched[hash_text("PAY1")] is earlier.searched[hash_text("PAY1")]
+    assert together.claims.size > alone.claims.size
+
+
+@pytest.mark.parametrize(("one_in", "goes_on"), [(2, True), (30, False)])
+def test_an_organizations_run_of_failures_goes_on_while_many_of_its_claims_still_fail(one_in, goes_on):
+    def fails(claim, _):
+        day, number = (claim.submitted_date - START).days, int(claim.claim_id.partition("-")[2])
+        return claim.provider_org_id == "ORG0" and day >= 170 and (day < 182 or number % one_in == 0) and {"carc": "16"}
+
+    [spell] = learn_rules(history_of(claims(3, 1500, fails))).rulebook.spells
+    assert spell.ongoing == goes_on

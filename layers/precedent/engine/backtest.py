@@ -20,7 +20,7 @@ from precedent.engine.precedents.indexing import Indexed, placed
 from precedent.engine.precedents.search import Index
 from precedent.engine.precedents.segments import Segment, Segments
 from precedent.engine.progress import Progress
-from precedent.engine.routing import Calibration, Settings
+from precedent.engine.routing import Settings
 from precedent.engine.rules.observed import Checker
 from precedent.engine.rules.past import PastRules
 from precedent.engine.scores import ClaimSamples, Samples
@@ -76,7 +76,7 @@ def backtest(
     for step, (counts, learned, start, end) in enumerate(steps, 1):
         came, known = indexed.take((known_on(indexed) > known) & (known_on(indexed) <= start)), start
         segments = segments.exchanged(np.empty(0, int), came)
-        snapshot = Snapshot.of(segments, counts, ruled, learned, bundle, Calibration())
+        snapshot = Snapshot.of(segments, counts, ruled, learned, bundle)
         scorer = Scorer(bundle, snapshot, testing.index_of(segments), testing.settings, testing.outside)
         samples += _samples(scorer, tested.take((tested.day >= start) & (tested.day < end)), testing)
         progress("Testing on later claims", step / len(starts))

@@ -40,13 +40,12 @@ class Snapshot:
     calibration: Calibration
 
     @staticmethod
-    def of(
-        segments: Segments, counts: Counts, ruled: Array, rules: LearnedRules, bundle: Bundle, calibration: Calibration
-    ) -> "Snapshot":
+    def of(segments: Segments, counts: Counts, ruled: Array, rules: LearnedRules, bundle: Bundle) -> "Snapshot":
+        """It is not calibrated yet."""
         lines = segments.only(Narrow)
         changes = find_changes(lines.take(~among(lines.key, ruled)), np.flatnonzero(~bundle.model.whole_claim))
         examples = examples_of(rules, segments)
-        return Snapshot(counts, changes, distinct(lines.key), ruled, rules.rulebook, examples, calibration)
+        return Snapshot(counts, changes, distinct(lines.key), ruled, rules.rulebook, examples, Calibration())
 
     @cached_property
     def applier(self) -> RuleApplier:

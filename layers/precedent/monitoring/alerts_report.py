@@ -26,7 +26,9 @@ def alerts_report(alerts: Sequence[Mapping[str, Any]], today: date, org: str | N
             Grid(columns, [_row(alert) for alert in changes], "Rule changes, newest first"),
         ]
         if exposed := [alert for alert in standing[:_PLOTTED] if alert["dollars_at_risk"]]:
-            labels = [f"{it['payer_id']} {' '.join(it['services'])} {it['reason']}" for it in exposed]
+            labels = [
+                f"{it['payer_id']} {it.get('element') or ' '.join(it['services'])} {it['reason']}" for it in exposed
+            ]
             blocks.append(BarPlot("Most at risk", labels, [it["dollars_at_risk"] for it in exposed], "dollars"))
         blocks.append("Once a payer confirms a change, `precedent rules add` flags every claim that it covers.")
     if others:

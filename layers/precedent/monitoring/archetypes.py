@@ -32,7 +32,7 @@ _LABELS = {
     "medical_necessity": "Not medically necessary",
     "timely_filing": "Filed late",
     "bundling": "Bundled",
-    "coordination_of_benefits": "Another payer's to pay",
+    "coordination_of_benefits": "Another payer is primary",
     "other": "Other reasons",
 }
 Centers = tuple[tuple[int, ...], ...]

@@ -80,8 +80,9 @@ def _alert(rules: LearnedRules, numbers: list[int], rule_id: str, name: str, rai
         element=words.element_of(pattern.condition),
     )
     waiting = lines.key[rows[(lines.outcome[rows] == OPEN) & (lines.day[rows] >= since)]]
-    theirs = lines.take(among(lines.key, waiting))
+    only_org = lone_organization(lines.org[rows[failed]], lines.org)
+    theirs = lines.take(among(lines.key, waiting) & ((lines.org == only_org) | (not only_org)))
     open_cents = {key: round(100 * float(x.billed.sum())) for key, x in by_group(theirs.key, theirs)}
     keys = {org: x.key[x.lead].tolist() for org, x in by_group(theirs.org, theirs)}
     at_risk = {org: (len(each), sum(open_cents[key] for key in each)) for org, each in keys.items()}
-    return RuleAlert(alert, at_risk, lone_organization(lines.org[rows[failed]], lines.org), open_cents)
+    return RuleAlert(alert, at_risk, only_org, open_cents)

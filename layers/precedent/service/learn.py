@@ -205,7 +205,7 @@ def publish(
     older = np.setdiff1d(state.ruled, rules.history.lines.key)
     older = older[among(older, state.segments.column(lambda lines: lines.key))] if len(older) else older
     state.set_aside(bundle, np.union1d(rules.ruled, older))
-    snapshot = Snapshot.of(state.segments, state.counts, state.ruled, rules, bundle, Calibration())
+    snapshot = Snapshot.of(state.segments, state.counts, state.ruled, rules, bundle)
     snapshot.calibration = _calibration(bundle, snapshot, state, samples, rules, read_settings(stores))
     stores.models.publish(
         scope, bundle, snapshot, state, samples, rules, position, change, purge=purge, put_off=put_off
