@@ -35,7 +35,8 @@ def learned_rules(models: Models, scope: str) -> LearnedRules | None:
 
 
 def rulebook(stores: Stores, orgs: Sequence[str], payer: str = "") -> list[ListedRule]:
-    settings, listed = read_settings(stores), []
+    settings = read_settings(stores)
+    listed: list[ListedRule] = []
     for scope in sorted({scope_of(org, settings) for org in orgs}):
         theirs = frozenset(org_key(org) for org in orgs if scope_of(org, settings) == scope)
         listed += map(copy, _listed(stores.models, scope, stores.models.pointer(scope), theirs))

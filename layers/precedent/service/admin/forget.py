@@ -60,7 +60,7 @@ def retention_cutoff(days: int) -> date:
 
 
 def set_retention(stores: Stores, days: int | None, *, who: str = "") -> Forgotten:
-    """None keeps claims for ever. A longer period brings back nothing."""
+    """None keeps claims forever. A longer period brings back nothing."""
     forgotten = Forgotten(0) if days is None else forget_before(stores, retention_cutoff(days), who=who)
     stores.documents.put("settings", "retention_days", b"%d" % (days or 0))
     record_action(stores, "retention", who, f"{days} days" if days else "off")

@@ -149,7 +149,7 @@ class LogCopy:
         }
         about = {"precedent.format": str(FORMAT), "precedent.value_format": str(VALUE_FORMAT)}
         write_parquet(
-            Table.from_pydict(columns),
+            Table.from_arrays(list(columns.values()), names=list(columns)),
             file := io.BytesIO(),
             compression="zstd(3)",
             dictionary_enabled=False,
