@@ -91,8 +91,18 @@ def test_out_never_overwrites_the_file_that_is_being_read(call, tmp_path, verb):
     assert status == 2 and "would be overwritten" in err and claims.read_text() == text
 
 
-@pytest.mark.parametrize("words", ["evaluate", "fairness", "review --capacity 5", "report payments", "costs underpaid"])
-def test_a_report_on_a_mistyped_organization_is_refused_and_not_left_empty(home, call, words):
+@pytest.mark.parametrize(
+    "words",
+    [
+        "evaluate",
+        "fairness",
+        "review --capacity 5",
+        "report payments",
+        "costs underpaid",
+        "codes reclassify 97 --as neutral",
+    ],
+)
+def test_a_mistyped_organization_is_refused_and_not_taken_for_an_empty_one(home, call, words):
     status, _, err = call(home, *words.split(), "--org", "MISTYPED")
     assert status == 2 and "No stored claim belongs to the organization 'MISTYPED'" in err
 

@@ -82,9 +82,11 @@ def reclassify(
     For example: precedent codes reclassify 97 --as neutral --payer 87726
     """
     from precedent.service import reclassifying, workflow
+    from precedent.service.monitoring.watched import known_org
     from precedent.service.stores import open_stores
 
     stores = open_stores(home)
+    known_org(stores, org or None)
     rule = Reclassification(carc=carc, code_class=code_class, reason=reason or "", payer_id=payer)
     before = stores.log.position()
     reclassifying.reclassify(stores, rule, [org] if org else [], who)
