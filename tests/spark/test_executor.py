@@ -60,7 +60,10 @@ def test_our_own_error_on_an_executor_reaches_the_user_as_itself(executor):
     assert str(raised.value) == str(NoModel())
 
 
-def test_no_patient_data_reaches_an_error_a_log_or_the_disk_in_the_clear(executor, spark):
+def test_no_patient_data_reaches_an_error_a_log_or_the_disk_in_the_clear(executor, spark, monkeypatch):
+    from pyspark import StorageLevel
+
+    monkeypatch.setattr("precedent.batch.executor.KEPT_IN", StorageLevel.DISK_ONLY)  # as when memory is full
     patient, folder = f"P{secrets.token_hex(12)}", Path(spark.getConf().get("spark.local.dir"))
     with pytest.raises(PrecedentError, match=r"failed with ValueError at \w+.py:\d+") as raised:
         list(executor.map(work.as_number, [patient]))

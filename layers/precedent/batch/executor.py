@@ -1,6 +1,6 @@
 """An executor of Spark executors, and the shards that they hold.
 
-Whatever they make is kept on their disks, with the steps that led to it, so Spark makes a lost part again. These are
+Whatever they make stays with them, with the steps that led to it, so Spark makes a lost part again. These are
 plain RDDs: the rows are few and opaque, so a query planner would only add its own time to each pass.
 """
 
@@ -25,6 +25,7 @@ from precedent.stores.interface import Stores
 T = TypeVar("T")
 R = TypeVar("R")
 AT_ONCE = 8 << 20  # bytes of results that the driver takes in one go; more come a piece at a time
+KEPT_IN = StorageLevel.MEMORY_AND_DISK  # what goes to disk is encrypted, which costs each pass more than its work does
 
 
 class SparkExecutor:
@@ -62,10 +63,21 @@ class SparkShards(Generic[C]):
 
     def grouped(self, deal: Callable[[C], tuple[Array, G]], work: Callable[[G], R]) -> Iterator[tuple[int, R]]:
         with _made(self.tables, partial(tasks.dealing, deal)) as parts:
-            if places := {group: place for place, group in enumerate(sorted(parts.sizes))}:
+            if places := _places(parts.sizes, 2 * self.tables.context.defaultParallelism):
                 with explained():
-                    together = parts.rows.keyBy(lambda part: places[part.number]).partitionBy(len(places)).values()
+                    keyed = parts.rows.keyBy(lambda part: places[part.number])
+                    together = keyed.partitionBy(max(places.values()) + 1).values()
                 yield from _results(together, partial(tasks.on_tables, work))
+
+
+def _places(sizes: tasks.Sizes, tasks_wanted: int) -> dict[int, int]:
+    """Each group's partition, in order. Small groups share one, since a task costs more than they do."""
+    room, places, place, used = min(AT_ONCE, sizes.total() / tasks_wanted), {}, 0, 0
+    for group, size in sorted(sizes.items()):
+        if used and used + size > room:
+            place, used = place + 1, 0
+        places[group], used = place, used + size
+    return places
 
 
 class _Made(NamedTuple):
@@ -75,7 +87,7 @@ class _Made(NamedTuple):
 
 class _Merging(AccumulatorParam[tasks.Sizes]):
     def zero(self, value: tasks.Sizes) -> tasks.Sizes:
-        return {}
+        return tasks.Sizes()
 
     def addInPlace(self, value1: tasks.Sizes, value2: tasks.Sizes) -> tasks.Sizes:
         value1.update(value2)
@@ -84,10 +96,10 @@ class _Merging(AccumulatorParam[tasks.Sizes]):
 
 @contextmanager
 def _made(given: "RDD[Partition]", task: tasks.Task) -> Iterator[_Made]:
-    """Now, by every executor at once, and kept on their disks."""
+    """Now, by every executor at once, and kept."""
     with explained():
         sizes = given.context.accumulator(tasks.Sizes(), _Merging())
-        rows = given.mapPartitions(partial(tasks.run, pickle.dumps(task), sizes)).persist(StorageLevel.DISK_ONLY)
+        rows = given.mapPartitions(partial(tasks.run, pickle.dumps(task), sizes)).persist(KEPT_IN)
     try:
         with explained():
             rows._jrdd.count()  # PySpark's own count would send every row through a second Python process
@@ -100,5 +112,5 @@ def _made(given: "RDD[Partition]", task: tasks.Task) -> Iterator[_Made]:
 
 def _results(given: "RDD[Partition]", task: tasks.Task) -> Iterator[tuple[int, Any]]:
     with _made(given, task) as made, explained():
-        for row in made.rows.collect() if sum(made.sizes.values()) <= AT_ONCE else made.rows.toLocalIterator():
+        for row in made.rows.collect() if made.sizes.total() <= AT_ONCE else made.rows.toLocalIterator():
             yield row.number, pickle.loads(row.body)

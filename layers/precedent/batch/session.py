@@ -30,6 +30,8 @@ SETTINGS = {
     "spark.shuffle.compress": "false",
 }
 _ON_THE_WIRE = {"spark.authenticate": "true", "spark.network.crypto.enabled": "true"}
+# Java only passes bytes on. Its best compiler and its parallel collector would take more from the cores than they save.
+_BESIDE_PYTHON = "-XX:TieredStopAtLevel=1 -XX:+UseSerialGC"
 _LOOPBACK = "127.0.0.1"
 # Spark logs in its own way if it is given no appender.
 _NO_LOG = (
@@ -72,6 +74,7 @@ def _started(master: str, folder: Path) -> "SparkContext":
     if master.startswith("local"):
         options |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
         environment |= _on_this_machine(folder)
+        environment["SPARK_SUBMIT_OPTS"] += f" {_BESIDE_PYTHON}"
     before = dict(os.environ)
     os.environ.update(environment)
     try:

@@ -6,6 +6,7 @@ import pickle
 import platform
 import secrets
 import sys
+from collections import Counter
 from collections.abc import Callable, Iterable, Iterator
 from functools import cache, lru_cache
 from itertools import groupby
@@ -28,7 +29,7 @@ if TYPE_CHECKING:
     from pyspark import Accumulator
 
 Task = Callable[[Iterator[Partition]], Iterator[Partition]]
-Sizes = dict[int, int]  # for each number that a task has given out, the bytes of one row
+Sizes = Counter[int]  # bytes, by the rows' number. A task that is done twice may be counted twice
 
 
 class Address(NamedTuple):
@@ -52,7 +53,7 @@ def run(task: bytes, sizes: "Accumulator[Sizes]", partitions: Iterable[Partition
     with without_claims():
         _start()
         for made in pickle.loads(task)(iter(partitions)):
-            sizes.add({made.number: len(made.body)})
+            sizes.add(Counter({made.number: len(made.body)}))
             yield made
 
 
