@@ -15,9 +15,10 @@ from tests.release.batches import BAD_NPI, ORG, batch, claim, numbers_in
 from tests.web.chromium import WIDE, check, chromium
 from tests.web.office import Office
 
-HISTORY = "claim_id,provider_org_id,payer_id,patient_id,service_date,procedure_code,billed_amount,line_status,carc\n"
+HISTORY = "claim_id,provider_org_id,provider_npi,payer_id,patient_id,"
+HISTORY += "service_date,procedure_code,billed_amount,line_status,carc\n"
 HISTORY += "".join(
-    f"H{n},{ORG},PAYER1,P{n},2025-{n % 12 + 1:02}-10,{'99213,100,paid,' if n % 5 else '72148,900,denied,197'}\n"
+    f"H{n},{ORG},{ORG},PAYER1,P{n},2025-{n % 12 + 1:02}-10,{'99213,100,paid,' if n % 5 else '72148,900,denied,197'}\n"
     for n in range(300)
 )
 
@@ -92,6 +93,8 @@ def test_from_an_empty_home_to_a_released_file(visit):
     check(page)
     click(page, "Release these now")
     assert downloaded(page, "Download the claims to send") == ["BAD"]
+    page.goto("/providers")
+    expect(page.get_by_role("link", name=ORG)).to_be_visible()
 
 
 def test_denials_are_worked_to_their_end_through_a_lost_network_and_a_lost_session(visit):
