@@ -108,8 +108,9 @@ def test_a_file_goes_straight_to_s3_and_is_taken_in_for_its_sender_alone(gateway
         assert stack.aws["s3"].list_objects_v2(Bucket=bucket)["KeyCount"] == 0
 
 
-def test_an_837_is_split_and_its_two_files_are_downloaded(gateway, tmp_path):
-    stack, content = gateway.stack, batch(claim("SEND"), claim("FIX", npi=BAD_NPI))
+def test_an_837_is_split_and_its_two_files_are_downloaded(moto_account, stand_in, tmp_path):
+    stack, content = Deployed(synthesize(), stand_in.url), batch(claim("SEND"), claim("FIX", npi=BAD_NPI))
+    gateway = Gateway(stack)
     operator, upload = person("role:operator"), {"name": "a.837", "purpose": "release", "size": len(content)}
     begun = gateway.json("POST", "/v1/uploads", operator, upload)
     with stack.as_tester():
@@ -121,11 +122,9 @@ def test_an_837_is_split_and_its_two_files_are_downloaded(gateway, tmp_path):
         (file := tmp_path / part).write_bytes(gzip.decompress(b64decode(answer["body"])))
         return numbers_in(file)
 
-    held = download(begun["id"], "fix")
-    assert "FIX" in held
-    for number in held:
-        assert stack.command("override", number, "--to", "pass", "--why", "Checked") == 0
-    assert download(gateway.json("POST", "/v1/uploads/cleared", operator)["id"], "send") == held
+    assert [download(begun["id"], part) for part in ("send", "fix")] == [["SEND"], ["FIX"]]
+    assert stack.command("override", "FIX", "--to", "pass", "--why", "Checked") == 0
+    assert download(gateway.json("POST", "/v1/uploads/cleared", operator)["id"], "send") == ["FIX"]
 
 
 def test_an_operator_loads_a_table_and_trains_from_the_browser(gateway):
