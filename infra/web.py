@@ -16,6 +16,8 @@ from precedent.cloud import names
 from precedent.stores.aws import layout
 
 RATE = 1_000  # requests a second, from all callers together
+# API Gateway waits 30. An instance that is still loading a large model by then finishes, and serves the next request.
+_SECONDS = 120
 # The route's pattern, and never the address, which may hold a claim's number.
 _LOGGED = ("requestId", "requestTime", "identity.sourceIp", "httpMethod", "routeKey", "status", "responseLatency")
 
@@ -29,7 +31,7 @@ class Web(Construct):
         serving.whole_log().work(WRITE, names.SETUP)  # to try a new rule on the history, and to ask for training
         serving.settings[names.SIGN_IN_ORIGIN] = identity.origin
         serving.settings[names.SIGN_IN_CLIENT] = identity.people.user_pool_client_id
-        web = stack.function("web", serving, ("model", "web", "parquet"), 29, 2048, MODEL_DISK[stack.config.size])
+        web = stack.function("web", serving, ("model", "web", "parquet"), _SECONDS, 2048, MODEL_DISK[stack.config.size])
         app = HttpLambdaIntegration("App", web.function)
         tokens = HttpUserPoolAuthorizer("Tokens", identity.pool, user_pool_clients=identity.clients)
         for path in ("/v1/{proxy+}", "/openapi.json", "/session"):
