@@ -10,6 +10,7 @@ from precedent.cloud import names
 from precedent.cloud.bucket import work
 from precedent.cloud.connections import client
 from precedent.cloud.parts import Part
+from precedent.service.log_copy import update_copy
 from precedent.service.stores import open_stores
 from precedent.stores.aws import log
 from precedent.stores.migrations.steps import migrate, pending
@@ -28,6 +29,9 @@ def test_a_stored_stack_opens_whole(archive, aws_stores, stand_in, tmp_path, mon
     [reading] = work().get(f"{names.PARTS}unloaded/00000000", Part).readings
     assert [claim.claim_id for claim in reading.claims] == [claim["claim_id"] for claim in outcomes]
     before = {record.claim.claim_id for record in stores.log.records()}
+    update_copy(stores)
+    assert stores.log_copy.manifest().records >= len(before)
+    assert before == {record.claim.claim_id for record in stores.log.records()}
     assert app.score(tmp_path / "claims.jsonl", dry_run=True).decisions
 
     def interrupted(*arguments):
