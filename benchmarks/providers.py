@@ -20,7 +20,7 @@ from precedent.providers.scanning import References, scan
 from precedent.providers.thresholds import Thresholds
 
 TARGETS = {"swap": at_least(0.8, 0.85), "blend": at_least(0.68, 0.75)}
-SEEDS = range(100, 110)  # the ranking's constants were chosen on seeds 0 to 7
+SEEDS = range(200, 210)  # the ranking's constants were chosen on seeds 0 to 7, with a look at 100 to 109
 NATIONAL_PROVIDERS = 880_000
 
 

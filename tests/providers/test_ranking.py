@@ -26,6 +26,14 @@ def test_another_specialtys_work_beside_ones_own_is_found():
     assert (odd.rank, odd.resembles, [code.code for code in odd.codes]) == (1, "Radiology", ["71020"])
 
 
+def test_one_service_of_another_specialtys_ranks_far_below_a_habit():
+    def surprise(services):
+        rows = rows_of(ODD, "Family Practice", MIXES["Family Practice"] | {"71020": services})
+        return findings(ordinary() + rows)[ODD].signals["surprise"]
+
+    assert surprise(1) < 0.7 * surprise(3)
+
+
 def test_a_specialty_that_overlaps_ones_own_is_no_finding():
     found = findings(ordinary() + rows_of(ODD, "Family Practice", MIXES["Internal Medicine"]))
     assert not any(finding.resembles for finding in found.values())

@@ -45,6 +45,10 @@ _NAMES = {
 }
 
 
+def in_words(label: str) -> str:
+    return specialty_name(label) or label
+
+
 def specialty_name(label: str) -> str:
     """Empty for anything but a taxonomy code that we can name."""
     is_code = len(label) == 10 and label.endswith("X")

@@ -7,6 +7,7 @@ from typing import NamedTuple
 import msgspec
 from msgspec import Struct
 
+from precedent.claims.specialties import in_words
 from precedent.providers.findings import REPEATING, SURPRISING, Check, Finding
 
 CAUTION = "A finding is a lead, never an accusation. Billing alone cannot show what care was given."
@@ -132,17 +133,18 @@ def template_brief(finding: Finding) -> Brief:
         if check.peers:
             fact += f" The median of {check.peers:,} peers is {shown(check, check.peer_median)}."
         facts.append(fact + (f" The limit is {shown(check, check.limit)}." if check.rule != "excluded" else ""))
+    own, other = in_words(finding.specialty), in_words(finding.resembles or "")
     if finding.resembles:
         rules.append("out_of_specialty")
-        facts.append(f"Is listed as {finding.specialty}, and bills like {finding.resembles}.")
+        facts.append(f"Is listed as {own}, and bills like {other}.")
         facts += [
             f"Billed {code.code} for {code.services:,.0f} services. {code.billed_by_own:.1%} of its peers bill it, "
-            f"against {code.billed_by_resembled:.1%} in {finding.resembles}."
+            f"against {code.billed_by_resembled:.1%} in {other}."
             for code in finding.codes[:3]
         ]
     elif finding.signals["surprise"] >= SURPRISING:
         rules.append("out_of_specialty")
-        facts.append(f"Its codes are {finding.signals['surprise']:.1f}× as common at large as in {finding.specialty}.")
+        facts.append(f"Its codes are {finding.signals['surprise']:.1f}× as common at large as in {own}.")
     if finding.signals["repetition"] >= REPEATING:
         rules.append("intensity")
         facts.append(f"Its patients get {finding.signals['repetition']:.1f}× the services usual for the same codes.")

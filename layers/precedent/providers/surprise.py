@@ -11,6 +11,7 @@ from precedent.providers.graph import Graph
 
 FAMILY_WEIGHT = 0.1  # a code is less surprising in a specialty that bills others like it
 BORROWED = 0.5  # providers' worth of the overlapping specialties' mix, added to each specialty's
+FEW_SERVICES = 3  # a code that was billed less often counts for less
 LARGEST_LIFT = 50
 CODES_NAMED = 5
 
@@ -42,7 +43,9 @@ def lifts(billing: Billing, graph: Graph) -> csr_array:
     A row adds up to about 1 or less for an ordinary provider. A provider is never its own peer, and a small
     specialty borrows from those that it overlaps.
     """
-    shares, sizes = shares_of(billing.mix.sqrt()), billing.sizes  # that a code is billed says more than how often
+    weights = billing.mix.sqrt()  # that a code is billed says more than how often, unless it may be a slip
+    weights.data *= np.minimum(billing.mix.data / FEW_SERVICES**0.5, 1)
+    shares, sizes = shares_of(weights), billing.sizes
     provider, code, share = providers_of(shares), shares.indices, shares.data
     own = billing.specialty[provider]
     profiles = (membership(billing.specialty, len(sizes)) @ shares).toarray()

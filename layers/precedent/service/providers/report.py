@@ -7,6 +7,7 @@ from msgspec import json
 from msgspec.structs import asdict
 
 from precedent.claims.problems import PrecedentError
+from precedent.claims.specialties import in_words
 from precedent.claims.writers.table import write_table
 from precedent.claims.writers.whole import STANDARD_OUTPUT, whole_or_nothing
 from precedent.monitoring.report import BarPlot, Block, Grid, Heading, Report
@@ -48,7 +49,7 @@ def called(finding: Finding) -> str:
 def reasons(finding: Finding) -> list[str]:
     found = [RULES[rule].title for rule in finding.rules]
     if finding.signals["surprise"] >= SURPRISING:
-        found.insert(0, f"Bills like {finding.resembles}" if finding.resembles else "Unusual codes")
+        found.insert(0, f"Bills like {in_words(finding.resembles)}" if finding.resembles else "Unusual codes")
     if finding.signals["repetition"] >= REPEATING and "intensity" not in finding.rules:
         found.append("Repeated services")
     return found
@@ -56,7 +57,7 @@ def reasons(finding: Finding) -> list[str]:
 
 def list_report(leads: Sequence[Lead], total: int) -> Report:
     rows = [
-        [called(x), x.specialty, f"{x.anomaly_score:.3f}", "; ".join(reasons(x)), lead.status, lead.ref]
+        [called(x), in_words(x.specialty), f"{x.anomaly_score:.3f}", "; ".join(reasons(x)), lead.status, lead.ref]
         for lead in leads
         for x in [lead.finding]
     ]
@@ -84,7 +85,7 @@ def profile_report(profile: Profile) -> Report:
     blocks += [Heading("Nearest in mix of procedures"), Grid(["NPI", "Specialty", "Similarity"], rows)] if rows else []
     rows = [[f"{x.at:%Y-%m-%d}", x.by, x.verdict, x.note] for x in profile.reviews]
     blocks += [Heading("Reviews"), Grid(["Day", "By", "Verdict", "Note"], rows)] if rows else []
-    return Report(f"Provider {called(finding)}, {finding.specialty}", blocks)
+    return Report(f"Provider {called(finding)}, {in_words(finding.specialty)}", blocks)
 
 
 def rule_grid(finding: Finding) -> Grid:
