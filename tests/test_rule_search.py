@@ -9,6 +9,7 @@ from precedent.claims import elements
 from precedent.edits.finding import Checked, Finding, Violation
 from precedent.engine.features.lines import hash_text, org_key
 from precedent.engine.rules import words
+from precedent.engine.rules.applying import RuleApplier
 from precedent.engine.rules.facts import repeating_values
 from precedent.engine.rules.learning import learn_rules
 from precedent.engine.rules.observed import RuleHistory, digests, observe
@@ -92,20 +93,26 @@ def test_a_rule_that_is_dropped_stops_holding_claims():
     assert not in_force(claims(6, 3000, until_june))
 
 
+def finding_of(edit, reason="coding", rule="units"):
+    return Finding(
+        rule=rule, source="", message="", next_step="", edit=edit, reason=reason, strikes="line", probability=0.8
+    )
+
+
+def test_an_edit_that_no_payer_has_answered_is_doubted_where_they_ignore_the_others_with_its_reason():
+    given = claims(7, 400)
+    ignored = history_of(given, lambda claim: [Violation(finding_of(f"units.{claim.claim_id[-1]}"), 0)])
+    new = [finding_of("units.new"), finding_of("pair.new", "bundling"), finding_of("user_rule.1", rule="user_rule")]
+    breaches = RuleApplier(learn_rules(ignored).rulebook).weighed(given[0], [Violation(x, 0) for x in new], {})
+    doubted, *others = (each.finding.probability for each in breaches)
+    assert doubted < 0.15 and others == [0.8, 0.8]
+
+
 def test_each_payer_is_learned_to_apply_or_ignore_an_edit():
     def breaks(claim):
         return claim.claim_id.endswith("3")
 
-    finding = Finding(
-        rule="units",
-        source="",
-        message="",
-        next_step="",
-        edit="units.day",
-        reason="coding",
-        strikes="line",
-        probability=0.8,
-    )
+    finding = finding_of("units.day")
     given = claims(7, 800, lambda claim, _: claim.payer_id == "PAY0" and breaks(claim) and {"carc": "4"})
     found = in_force(given, check=lambda claim: [Violation(finding, 0)] * breaks(claim))
     assert list(found) == [("PAY0", "Published edit, units: day.")]

@@ -120,6 +120,8 @@ class RuleApplier:
             if pattern is not None:
                 record = self._record(pattern, claim, verdicts)
                 finding = replace(finding, probability=record.chance, failed=record.failed, of=record.of)
+            elif finding.reason in self.rulebook.trust and finding.rule != "user_rule":
+                finding = replace(finding, probability=round(record.chance * self.rulebook.trust[finding.reason], 4))
             whole = each.position is None or finding.strikes == "claim"
             positions = range(len(claim.lines)) if whole else [each.position or 0]
             breaches.append(Breach(finding, positions, condition, record.rule, each))
@@ -203,7 +205,7 @@ class RuleApplier:
                     edit="payer_rule.organization",
                     reason=reason.name,
                     strikes="line" if spell.family else "claim",
-                    probability=round(0.6 * spell.failed / spell.of, 4),  # such runs end without notice
+                    probability=round(0.5 * spell.failed / spell.of, 4),  # such runs end without notice
                 )
                 return [Breach(finding, positions, spell)]
         return []

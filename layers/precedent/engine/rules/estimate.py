@@ -23,6 +23,7 @@ _USUAL_RATE = float(_CHANCES[1:] @ _RATE_PRIOR)
 _ELSEWHERE = 0.01  # the chance that a payer has a rule that was found at another, before any payers are counted
 _OTHER_PLAN = 0.3  # the weight of a payer with another type of plan
 _PRIOR_HALVED_BY = 3  # payers
+_TRUSTED = 3  # payers' worth of belief that the edits' priors fit these claims
 _DAILY_CHANGE = 1e-4
 ONE_ORGANIZATION = 0.8  # the share of the failures past which they are that organization's alone
 _PASSES = 3
@@ -56,6 +57,7 @@ class Estimated:
     estimate_of: Array  # by match
     credit: Array  # by match: the chance that its failure was the pattern's doing
     unseen: dict[tuple[int, int], float]  # by pattern and plan, the chance at a payer that has never been sent it
+    trust: dict[str, float]  # see `Rulebook`
 
 
 def estimate(history: RuleHistory, patterns: Sequence[Pattern], matches: Matches) -> Estimated:
@@ -70,6 +72,8 @@ class _Estimator:
         self.acknowledged = (outcome == OPEN) & (lines.accepted[matches.row] < NEVER)
         self.several_orgs = bool(lines.size and np.ptp(lines.org) > 0)
         self.priors = np.array([_ELSEWHERE if x.prior is None else min(x.prior / _USUAL_RATE, 0.98) for x in patterns])
+        self.published = self.priors.copy()
+        self.edit_reasons = np.array([x.reason if x.is_edit else "" for x in patterns], str)
         self.plans = distinct(np.append(lines.plan, 0))
 
         payers = lines.payer[run_starts(lines.payer)]
@@ -124,7 +128,10 @@ class _Estimator:
                 others = self.org[self.failed] != org[self.pair[self.failed]]
                 for_others = self._posterior(self._likelihood(fit, explained, passes, others), applied)[0]
             known = np.bincount(self.pair, passes, len(now)) + np.bincount(self.pair[self.failed], credit, len(now))
-            lending = _Lending(self, np.minimum(for_others / _USUAL_RATE, 1), known / (known + 1))
+            applied, weight = np.minimum(for_others / _USUAL_RATE, 1), known / (known + 1)
+            trust = self._trust(applied, weight)
+            self.priors = self.published * [trust.get(reason, 1) for reason in self.edit_reasons]
+            lending = _Lending(self, applied, weight)
             applied, chance = lending.for_pairs(), np.maximum(now, earlier)
         estimates = Estimates(
             pattern=self.pair_pattern,
@@ -139,7 +146,17 @@ class _Estimator:
         )
         credits = np.zeros(len(self.pair))
         credits[self.failed] = credit
-        return Estimated(estimates, self.pair, credits, lending.for_plans())
+        return Estimated(estimates, self.pair, credits, lending.for_plans(), trust)
+
+    def _trust(self, applied: Array, weight: Array) -> dict[str, float]:
+        """For the reasons whose edits the payers apply under half as often as their priors say."""
+        trust = {}
+        for reason in sorted(set(self.edit_reasons.tolist()) - {""}):
+            theirs = weight * (self.edit_reasons == reason)[self.pair_pattern]
+            share = (theirs @ applied + _TRUSTED) / (theirs @ self.published[self.pair_pattern] + _TRUSTED)
+            if share < 0.5:
+                trust[reason] = round(float(2 * share) ** 2, 4)
+        return trust
 
     def _explained(self, chance: Array) -> Array:
         """By failure: the chance that the patterns before it on the same claim would have given its signature."""

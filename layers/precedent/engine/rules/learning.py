@@ -256,6 +256,6 @@ def _written_down(
     general = {at for at, pattern in enumerate(patterns) if pattern.condition.subject.kind in ("present", "edit")}
     unseen = [(at, plan, round(chance, 4)) for (at, plan), chance in estimated.unseen.items() if at in general]
     fenced = np.union1d(in_spells, lines.key[matches.row[theirs_alone]])
-    rulebook = Rulebook(patterns, rules, unseen, spells)
+    rulebook = Rulebook(patterns, rules, unseen, spells, estimated.trust)
     claims = RuleClaims(rule=rule_of, row=matches.row, counted=counted, failed=failed)
     return LearnedRules(rulebook, history, claims, np.union1d(ruled, in_spells), in_spells, fenced)

@@ -37,3 +37,5 @@ class Rulebook(Struct, frozen=True):
     rules: list[PayerRule] = []
     unseen: list[tuple[int, int, float]] = []  # a pattern, a plan or 0, and the chance at a payer with no rule above
     spells: list[Spell] = []
+    # By reason, what an edit's prior is multiplied by, where the payers ignore most other edits with that reason.
+    trust: dict[str, float] = {}
