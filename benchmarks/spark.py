@@ -1,6 +1,7 @@
 """Times train, score and score --open on Spark, beside the command alone, on a simulated clearinghouse.
 
-Both start from one stored history. Times include starting Spark. The exit status is 1 if their decisions differ.
+Both start from one stored history. Times include starting Spark. The exit status is 1 if their decisions differ,
+or if Spark takes over 1.3 times as long.
 """
 
 import argparse
@@ -9,9 +10,10 @@ import sys
 from pathlib import Path
 
 from benchmarks.command import precedent, weeks_of
-from benchmarks.targets import at_least, report
+from benchmarks.targets import at_least, at_most, report
 
 SAME = "share of decisions that are the same"
+COMMANDS = ("train", "score", "score --open")
 
 
 def main() -> None:
@@ -42,7 +44,8 @@ def main() -> None:
         figures[f"{name}: score --open, s"] = precedent(home, "score", "--open", *engine).seconds
     figures["claims scored"] = len(decisions[0])
     figures[SAME] = sum(ours == theirs for ours, theirs in zip(*decisions, strict=True)) / len(decisions[0])
-    sys.exit(0 if report(figures, {SAME: at_least(1)}) else 1)
+    ratios = {f"{x}: times as long": figures[f"spark: {x}, s"] / figures[f"command: {x}, s"] for x in COMMANDS}
+    sys.exit(not report(figures | ratios, {SAME: at_least(1)} | dict.fromkeys(ratios, at_most(1.3))))
 
 
 if __name__ == "__main__":
