@@ -9,10 +9,8 @@ import boto3
 import pytest
 from msgspec.structs import replace
 
-from precedent.claims.writers.json_claims import claim_to_json
 from precedent.cli import workers
 from precedent.cloud import names, parts, writer
-from precedent.ledger.facts import as_billed
 from precedent.sample import simulate
 from precedent.service.stores import open_stores
 from precedent.stores.aws import retrying
@@ -154,7 +152,7 @@ def test_the_scorer_may_note_the_claims_that_throttling_kept_off_the_worklist(st
     assert len(scored(stack)) == 1 and ("scorer", "PutItem") in stack.calls
 
 
-def test_a_new_stack_checks_diagnoses_as_soon_as_it_is_deployed(stack, history):
+def test_a_new_stack_checks_diagnoses_as_soon_as_it_is_deployed(stack):
     detail = {
         "stack-id": stack.template.value({"Ref": "AWS::StackId"}),
         "status-details": {"status": "CREATE_COMPLETE"},
@@ -163,8 +161,8 @@ def test_a_new_stack_checks_diagnoses_as_soon_as_it_is_deployed(stack, history):
     with stack.as_tester():
         stack.aws["events"].put_events(Entries=[deployed | {"Detail": json.dumps(detail)}])
     stack.settle()
-    claim = claim_to_json(as_billed(history[0][0])) | {"diagnosis_codes": ["M54"]}
-    stack.send(names.SUBMITTED, [claim | {"lines": [{"procedure_code": "99213"}]}])
+    line = {"procedure_code": "99213", "service_date": str(date.today())}
+    stack.send(names.SUBMITTED, [{"claim_id": "A1", "diagnosis_codes": ["M54"], "lines": [line]}])
     assert "diagnosis_code" in scored(stack)[0]["finding_rules"]
 
 

@@ -46,9 +46,9 @@ class FrozenModel:
         request = msgspec.json.decode(body, type=_Request)
         records = [Record(at, at, at, claim_from_json(claim)) for at, claim in enumerate(request.claims)]
         alone = encode(records)
-        if request.task == "score":
-            return msgspec.json.encode({"scores": self._scorer.unruled(records, alone).tolist()})
         lines = self._scorer.lines_of(records, alone)
+        if request.task == "score":
+            return msgspec.json.encode({"scores": self._scorer.risks(lines, alone).chance.tolist()})
         vectors = self._scorer.bundle.embedding.place(lines.fields).vector
         by_claim = np.split(vectors, np.flatnonzero(lines.lead)[1:])
         return msgspec.json.encode({"vectors": [each.tolist() for each in by_claim]})
