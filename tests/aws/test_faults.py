@@ -126,7 +126,8 @@ def test_a_batch_shares_its_searches_and_each_claim_is_answered_by_name(stack, f
     answers = scored(stack)
 
     assert {x["in_reply_to"]: x["claim_id"] for x in answers} == dict(zip(sent, (x.claim_id for x in claims)))
-    assert 1 <= stack.calls.count(("scorer", "_msearch")) <= 4  # one, and again for those that must look wider
+    # One, and again for those that must look wider: for the claims, and then for them as they would be once fixed.
+    assert 1 <= stack.calls.count(("scorer", "_msearch")) <= 2 * 4
     jsonschema.validate(answers[0], schemas()[names.SCORED])
     with stack.stores() as stores:
         stored = stores.decisions.get([int(x["claim_key"], 16) for x in answers])
