@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.targets import at_least, at_most, report
 from precedent import Precedent
 from precedent.engine.routing import Settings
-from precedent.sample import Sample, simulate
+from precedent.sample import simulate
 
 PROMISED = Settings()
 TARGETS = {
@@ -19,8 +19,10 @@ TARGETS = {
 }
 
 
-def live_through(world: Sample, precedent: Precedent) -> Counter[str]:
-    """Claims in all, by recommendation, and denied by recommendation. It has been trained on the world's history."""
+def live_through(seed: int, home: Path) -> Counter[str]:
+    """Claims in all, by recommendation, and denied by recommendation."""
+    world, precedent = simulate(seed=seed, claims=14_000, weeks=10, payers=5, orgs=4), Precedent(home)
+    precedent.train(world.history + world.open)
     counts: Counter[str] = Counter()
     for week in world.weeks:
         for decision in precedent.score(week.claims).decisions:
@@ -45,10 +47,7 @@ def main() -> None:
     worlds = []
     for seed in parser.parse_args().seeds:
         with tempfile.TemporaryDirectory() as folder:
-            world = simulate(seed=seed, claims=14_000, weeks=10, payers=5, orgs=4)
-            precedent = Precedent(Path(folder, "home"))
-            precedent.train(world.history + world.open)
-            worlds.append(counts := live_through(world, precedent))
+            worlds.append(counts := live_through(seed, Path(folder, "home")))
         shares = (counts["pass"] / counts["all"], denied_among(counts, "pass"), denied_among(counts, "auto_flag"))
         print(
             "seed {}: passed {:.1%}; denied among passed {:.1%}, among flagged {:.1%}".format(seed, *shares), flush=True

@@ -64,8 +64,8 @@ def test_most_claims_pass(replayed):
     assert np.mean([decision.recommendation == "pass" for _, decision in replayed]) >= 0.5
 
 
-def test_both_promises_hold_in_another_world(home, sample):
-    counts = live_through(sample, Precedent(home))
+def test_both_promises_hold_in_another_of_the_benchmarks_worlds(tmp_path):
+    counts = live_through(2, tmp_path / "home")
     assert keeps_promises(counts) and counts["pass"] >= counts["all"] / 2
 
 
@@ -167,7 +167,10 @@ def test_the_risk_if_fixed_is_the_final_probability_of_the_amended_claim(precede
     claim, reason = max(((c, r) for c, r in reasons if r.reason == "no_prior_auth"), key=lambda x: x[1].probability)
     amended = replace(claim, lines=tuple(replace(line, prior_auth_number="A1") for line in claim.lines))
     assert reason.probability_if_fixed == precedent.score_one(amended, dry_run=True).final_denial_probability
-    assert np.median([r.probability_if_fixed for _, r in reasons if r.probability_if_fixed is not None]) < 0.2
+    for _, decision in first_week:
+        assert all(
+            (x.probability_if_fixed or 0) < decision.final_denial_probability for x in decision.top_denial_reasons
+        )
 
 
 def test_a_case_from_another_organization_shows_only_what_the_design_allows(world, replayed):

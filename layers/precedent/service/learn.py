@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from precedent.claims.claim import FAILED
 from precedent.claims.record import Record
 from precedent.engine.bundle import Bundle
-from precedent.engine.calibration import SAMPLES_USED, calibrate_with
+from precedent.engine.calibration import RECENT_SAMPLES, SAMPLES_USED, calibrate_with, most_recent
 from precedent.engine.columns import concatenate
 from precedent.engine.exposure import Billed, exposed_services
 from precedent.engine.features.lines import org_key
@@ -39,6 +39,7 @@ from precedent.service.track_records import update_track_records
 from precedent.stores.interface import Stores
 
 _APPEND_ROUNDS = 3
+_MOST_OVERTAKEN = 0.1
 MOST_WAITING = 5000  # patients with no news but a scored claim, past whom learning does not stop to read those
 
 
@@ -224,6 +225,8 @@ def _calibration(
     # A claim that passed before a new rule showed would not pass now, so it says nothing of the threshold.
     covered = np.append(under_changes(snapshot.changes, state.segments.only(Narrow)), state.ruled)
     overtaken = among(samples.key, covered) & (samples.primary <= PASS_CEILING)
+    # Unless so many have failed that nothing can be taken as settled.
+    overtaken &= (overtaken & samples.denied & most_recent(samples.day)).sum() <= _MOST_OVERTAKEN * RECENT_SAMPLES
     samples = samples.take(~overtaken & ~among(samples.key, rules.history.early_rejections()))
     calibration = calibrate_with(bundle.backtest, samples, settings, rules.fenced)
     tested = concatenate([bundle.backtest, samples.take(~among(samples.key, rules.fenced))])
