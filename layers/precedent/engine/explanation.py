@@ -123,7 +123,11 @@ def _of_breaches(breaches: list[Breach]) -> str:
     else:
         how = f", {wording.DENIED_AS[REASONS.index(finding.reason)]}".rstrip(", ") * (breaches[0].violation is None)
         who = "It" if finding.message.startswith("This payer") else "This payer"
-        record = f" {who} turned down {finding.failed:,} of {finding.of:,} such claim{'s' * (finding.of > 1)}{how}."
+        record = f" {who} turned down {finding.failed:,} of {finding.of:,} such claims{how}."
+        if finding.of == 1:
+            record = (
+                f" {who} has answered one such claim, and {f'turned it down{how}' if finding.failed else 'paid it'}."
+            )
         if finding.probability * _BEARS_OUT > (finding.failed or 0) / finding.of:
             record += " The risk also rests on what other payers do, or on a manager's word."
     # An edit and a payer's own rule may name the same element.

@@ -3,6 +3,7 @@
 from precedent.claims import elements
 from precedent.claims.claim import Line
 from precedent.claims.reasons import REGISTRY
+from precedent.edits.inspection import dotted
 from precedent.engine.rules.facts import NAMED, Fact, spelled
 from precedent.engine.rules.patterns import Condition, Pattern, Scope
 
@@ -69,7 +70,7 @@ def message(pattern: Pattern, line: Line, *, is_shown: bool) -> str:
         return f"This payer expects the {name} to be {_value(fact)}, and it is not."
     where = [f"for {line.procedure_code}"] * bool(limits.keys() & {"initial", "section", "family", "code"})
     where += [f"at place of service {line.place_of_service}"] * bool(limits.get("place"))
-    where += [f"with diagnosis {code}" for code in line.diagnosis_codes[:1] if "first_chapter" in limits]
+    where += [f"with diagnosis {dotted(code)}" for code in line.diagnosis_codes[:1] if "first_chapter" in limits]
     return " ".join([f"No {name}", *where]) + "."
 
 
