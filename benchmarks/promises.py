@@ -8,7 +8,7 @@ from pathlib import Path
 from benchmarks.targets import at_least, at_most, report
 from precedent import Precedent
 from precedent.engine.routing import Settings
-from precedent.sample import simulate
+from precedent.sample import Sample, simulate
 
 PROMISED = Settings()
 TARGETS = {
@@ -20,9 +20,13 @@ TARGETS = {
 
 
 def live_through(seed: int, home: Path) -> Counter[str]:
-    """Claims in all, by recommendation, and denied by recommendation."""
     world, precedent = simulate(seed=seed, claims=14_000, weeks=10, payers=5, orgs=4), Precedent(home)
     precedent.train(world.history + world.open)
+    return week_by_week(world, precedent)
+
+
+def week_by_week(world: Sample, precedent: Precedent) -> Counter[str]:
+    """Claims in all, by recommendation, and denied by recommendation."""
     counts: Counter[str] = Counter()
     for week in world.weeks:
         for decision in precedent.score(week.claims).decisions:

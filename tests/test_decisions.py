@@ -8,7 +8,7 @@ import pytest
 from msgspec.structs import replace
 from sklearn.metrics import roc_auc_score
 
-from benchmarks.promises import keeps_promises, live_through
+from benchmarks.promises import keeps_promises, live_through, week_by_week
 from precedent import Precedent, PrecedentError
 from precedent.claims.claim import MAX_LINES
 from precedent.claims.reasons import reason_for
@@ -67,6 +67,11 @@ def test_most_claims_pass(replayed):
 def test_both_promises_hold_in_another_of_the_benchmarks_worlds(tmp_path):
     counts = live_through(2, tmp_path / "home")
     assert keeps_promises(counts) and counts["pass"] >= counts["all"] / 2
+
+
+@pytest.mark.xfail(strict=True, reason="8.1%: one organization fails for weeks before any answer shows it")
+def test_both_promises_hold_in_the_shared_sample(sample, home):
+    assert keeps_promises(week_by_week(sample, Precedent(home)))
 
 
 def test_at_least_eight_in_ten_flags_are_denied(world, replayed):
@@ -171,6 +176,12 @@ def test_the_risk_if_fixed_is_the_final_probability_of_the_amended_claim(precede
         assert all(
             (x.probability_if_fixed or 0) < decision.final_denial_probability for x in decision.top_denial_reasons
         )
+
+
+@pytest.mark.xfail(strict=True, reason="0.29, over nine fixes")
+def test_a_fix_usually_leaves_little_risk(first_week):
+    reasons = [reason for _, decision in first_week for reason in decision.top_denial_reasons]
+    assert np.median([x.probability_if_fixed for x in reasons if x.probability_if_fixed is not None]) < 0.2
 
 
 def test_a_case_from_another_organization_shows_only_what_the_design_allows(world, replayed):
