@@ -22,6 +22,7 @@ from precedent.cli import main
 from precedent.cli.workers import Processes
 from precedent.service.score import decide_records
 from precedent.service.stores import open_stores
+from precedent.stores.decisions import PackedDecision
 from tests.small_home import memory_of
 
 COMMAND = str(Path(sys.executable).with_name("precedent"))
@@ -181,4 +182,7 @@ def test_a_batch_spread_over_processes_gets_the_same_decisions(home, sample, mon
     monkeypatch.setattr("precedent.service.score.LINES_AT_ONCE", 150)
     monkeypatch.setattr(Processes, "minimum_batch", 1)
     with closing(Processes(stores, str(home))) as executor:
-        assert decide_records(stores, records, executor=executor) == decide_records(stores, records)
+        handed_back = decide_records(stores, records, executor=executor)
+    for packed, plain in zip(handed_back, decide_records(stores, records), strict=True):
+        assert replace(packed, outline=packed.decision) == plain
+        assert packed.outline == PackedDecision.of(plain.decision)
