@@ -14,6 +14,7 @@ from starlette.testclient import TestClient
 
 from precedent.cli.main import run
 from precedent.service.auth.tokens import TOKEN, caller_of
+from precedent.service.reports.digest import write_digests
 from precedent.service.stores import open_stores
 from precedent.web.app import create_app
 
@@ -81,6 +82,7 @@ def current_home(tmp_path_factory):
         folder = opened(RELEASES[-1], tmp_path_factory)
         for words in (["forget"], ["settings", "pass_risk=0.1"], ["doctor", "--repair"]):
             command(folder / "home", *words)
+        write_digests(open_stores(folder / "home"))  # or a request would start that, and race with it
         open_stores(folder / "home").scrub()
         _CURRENT.append(folder)
     return _copy_of(_CURRENT[0], tmp_path_factory) / "home"
