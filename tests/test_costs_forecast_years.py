@@ -6,9 +6,9 @@ import numpy as np
 import pytest
 
 from precedent.claims.spans import active_span
+from precedent.costs.remitted import Remitted
 from precedent.costs.services import FIELDS
 from precedent.costs.yearly import remitted_yearly
-from precedent.engine.table import Table
 from precedent.service.costs.forecast import forecast, name_of
 
 START = date(2023, 1, 1)
@@ -19,8 +19,19 @@ def paid_by(today, works, *, start=START):
     days = np.array([x.toordinal() for n in range((today - start).days) if works(x := start + timedelta(n))]).repeat(10)
     decided = days + 10 + 3 * (np.arange(len(days)) % 10)
     ones = np.ones(len(days))
-    lines = Table(fields=np.zeros((len(days), len(FIELDS)), np.uint64), day=days * 1.0, decided=decided)
-    return Table(lines, units=ones, allowed=100 * ones, paid=80 * ones).take(decided <= today.toordinal())
+    return Remitted(
+        fields=np.zeros((len(days), len(FIELDS)), np.uint64),
+        day=days * 1.0,
+        decided=decided,
+        units=ones,
+        billed=150 * ones,
+        allowed=100 * ones,
+        paid=80 * ones,
+        patient=20 * ones,
+        usual=ones > 0,
+        key=np.arange(len(days)),
+        position=np.zeros(len(days), int),
+    ).take(decided <= today.toordinal())
 
 
 def next_year(paid):
