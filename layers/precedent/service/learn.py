@@ -87,24 +87,20 @@ def refresh(
         learned, moved = Learned(trained=True), {scope: set[PatternAt]() for scope in pointers}
         since = min(x.position for x in pointers.values())
         behind = min(x.position if x.put_off is None else x.put_off for x in pointers.values())
-
-        def follow(start: int, *, answered_only: bool) -> None:
-            for patients, changed, last in news.since(start, answered_only=answered_only):
-                put_off = behind if answered_only or not last else None
-                step = _Step(patients, news.position if last else since, put_off, refit and last)
-                records = by_scope(changed, settings)
-                for scope in pointers if patients or refit else ():
-                    lines, rules = _learn(stores, scope, step, records.get(scope, []), answered_only)
-                    learned.lines += lines
-                    moved[scope] |= rules
-
         # Which of a table's own columns may be learned from depends on the claims that wait.
         puts_off = (
             not with_waiting
             and len(news.only_scored(behind)) > MOST_WAITING
             and not any(models.rules(*each).history.own_columns for each in pointers.items())
         )
-        follow(since if puts_off else behind, answered_only=puts_off)
+        for patients, changed, last in news.since(since if puts_off else behind, answered_only=puts_off):
+            put_off = behind if puts_off or not last else None
+            step = _Step(patients, news.position if last else since, put_off, refit and last)
+            records = by_scope(changed, settings)
+            for scope in pointers if patients or refit else ():
+                lines, rules = _learn(stores, scope, step, records.get(scope, []), puts_off)
+                learned.lines += lines
+                moved[scope] |= rules
         for scope, pointer in models.pointers(pooled=settings.sharing != "none").items():
             if moved[scope]:
                 learned.touched.update(open_claims_under(models.rules(scope, pointer), moved[scope]).tolist())
