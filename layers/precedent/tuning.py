@@ -2,6 +2,7 @@
 
 import gc
 import importlib
+import os
 import sys
 from functools import cache
 
@@ -11,6 +12,14 @@ _OPEN_FILES = 10_240  # the most that macOS allows by default
 def collect_seldom() -> None:
     """Our work makes millions of small objects and next to no cycles, so collecting often only costs time."""
     gc.set_threshold(200_000, 50, 100)
+
+
+def multiply_on_one_thread() -> None:
+    """Call it before NumPy is imported. Our matrices are small, and we spread the work over the cores ourselves.
+
+    OpenBLAS's own threads would spin between one product and the next, and take a quarter of the processor's time.
+    """
+    os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
 
 
 def import_lightgbm_alone() -> None:

@@ -7,7 +7,7 @@ import sys
 import click
 
 from precedent.claims.problems import PrecedentError
-from precedent.tuning import collect_seldom
+from precedent.tuning import collect_seldom, multiply_on_one_thread
 
 # Each is `command` in the module of the same name, in the order that --help lists them.
 COMMANDS = (
@@ -91,4 +91,5 @@ def run(args: list[str] | None = None) -> int:
 
 def main() -> None:
     collect_seldom()
+    multiply_on_one_thread()
     sys.exit(run())
