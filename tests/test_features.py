@@ -1,5 +1,6 @@
 """What the model is allowed to see."""
 
+import random
 from datetime import date, timedelta
 
 import numpy as np
@@ -12,7 +13,7 @@ from precedent.engine import wording
 from precedent.engine.features.cohort_search import find_exemptions, search
 from precedent.engine.features.cohorts import Cohort, exempt
 from precedent.engine.features.counts import Counts
-from precedent.engine.features.fields import AT, NUMBER, SEARCHABLE, SEVERAL
+from precedent.engine.features.fields import AT, NUMBER, SEARCHABLE, SEVERAL, SLOTS
 from precedent.engine.features.line_columns import PAID
 from precedent.engine.features.lines import describe, encode, hash_text
 from precedent.engine.features.resolved import learnable
@@ -167,3 +168,33 @@ def test_every_field_that_can_carry_a_rule_can_be_put_in_words(sample):
             words = wording.which(Cohort(PAID, (name,)), *pairs[at], lines.fields[at], 0)
             assert words.startswith("lines") and "{" not in words
             assert words != "lines" or name in ("payer", "plan")
+
+
+@pytest.mark.parametrize("seed", range(10))
+def test_each_line_has_its_first_few_distinct_diagnoses_and_partners(seed):
+    rng = random.Random(seed)
+    codes = [f"{family}{end}" for family in (971, 992, 206, 364, 810, 720, 930) for end in (10, 13)]
+    diagnoses = [f"{category}{end}" for category in ("I10", "E11", "E78", "M54", "Z00", "J45", "K21") for end in "19"]
+
+    def any_line():
+        listed = tuple(rng.choices(diagnoses, k=rng.choice([0, 1, 2, 9])))
+        return Line(procedure_code=rng.choice(codes), billed_cents=rng.choice([None, 5, 70]), diagnosis_codes=listed)
+
+    claims = [replace(visit(str(at)), lines=tuple(any_line() for _ in range(rng.randint(1, 12)))) for at in range(25)]
+    rows = iter(encode(records(claims)).fields.tolist())
+    for claim in claims:
+        is_long = len(claim.lines) > SLOTS + 1
+        ranked = sorted(claim.lines, key=lambda line: -(line.billed_cents or 0)) if is_long else claim.lines
+        costliest = list(dict.fromkeys(line.procedure_code for line in ranked))[: SLOTS + 1]
+        for line, row in zip(claim.lines, rows):
+            partners = [code for code in costliest if code != line.procedure_code]
+            for name, texts, length in (
+                ("partner", partners, None),
+                ("partner_family", partners, 3),
+                ("diagnosis", line.diagnosis_codes, None),
+                ("category", line.diagnosis_codes, 3),
+                ("chapter", line.diagnosis_codes, 1),
+            ):
+                expected = [*dict.fromkeys(hash_text(text[:length]) for text in texts), *[0] * SLOTS][:SLOTS]
+                assert row[AT[name] : AT[name] + SLOTS] == expected
+            assert row[AT["first_category"]] == hash_text("".join(line.diagnosis_codes[:1])[:3])

@@ -9,9 +9,18 @@ from functools import cache
 _OPEN_FILES = 10_240  # the most that macOS allows by default
 
 
-def collect_seldom() -> None:
-    """Our work makes millions of small objects and next to no cycles, so collecting often only costs time."""
-    gc.set_threshold(200_000, 50, 100)
+def collect_seldom(*, in_bulk: bool = False) -> None:
+    """Our work makes millions of small objects and next to no cycles, so collecting often only costs time.
+
+    Work `in_bulk` can bear the longer pauses that come of collecting more seldom still.
+    """
+    gc.set_threshold(2_000_000 if in_bulk else 200_000, 50, 100)
+
+
+def let_children_reuse_memory() -> None:
+    """Or else glibc hands a worker's arrays back to the system after each piece, and asks for them again."""
+    os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
+    os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 << 20))
 
 
 def multiply_on_one_thread() -> None:

@@ -80,7 +80,7 @@ def dealing(deal: Callable[[Any], tuple[Array, Columns]], partitions: Iterator[P
 
 @cache
 def _start() -> None:
-    collect_seldom()
+    collect_seldom(in_bulk=True)
     load_openmp()
     # For each task Spark collects all garbage, and lists again each archive on the path. Its jar holds no Python.
     gc.freeze()

@@ -2,6 +2,7 @@
 
 import importlib
 import multiprocessing
+import os
 import sys
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import ProcessPoolExecutor
@@ -17,6 +18,7 @@ from precedent.engine.shards import CORES, in_turn
 from precedent.service.executor import Executor, InProcess, all_work_on, job_executor
 from precedent.stores.interface import Stores
 from precedent.stores.opening import connect
+from precedent.tuning import collect_seldom, let_children_reuse_memory
 
 T = TypeVar("T")
 R = TypeVar("R")
@@ -60,8 +62,10 @@ class Processes(InProcess):
 
     def start(self) -> None:
         if WORKERS > 1 and not self._pool:
+            collect_seldom(in_bulk=True)
+            let_children_reuse_memory()
             try:
-                self._pool = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), set_up_child)
+                self._pool = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _set_up_worker)
             except (OSError, NotImplementedError):  # there is no shared memory, as on Lambda: this process does it all
                 return
             # The pool's threads need the interpreter for each 64 KB that they move, and a worker waits on them.
@@ -83,6 +87,13 @@ class Processes(InProcess):
             yield from in_turn(self._pool, partial(_do, self._home, work), pieces, 6 * WORKERS)
         except BrokenProcessPool:
             raise PrecedentError("A worker was killed, perhaps because memory ran out. Run it again.") from None
+
+
+def _set_up_worker() -> None:
+    set_up_child()
+    collect_seldom(in_bulk=True)
+    if sys.platform != "win32":
+        os.nice(10)  # the command's own process files and stores, and every worker waits on it
 
 
 def _get_ready() -> None:

@@ -1,8 +1,9 @@
 """Put a batch's scores, findings, reasons, cases and words together as decisions."""
 
-from collections.abc import Sequence
-from itertools import pairwise
+from collections.abc import Iterable, Sequence
+from itertools import pairwise, repeat
 from math import isnan
+from typing import Any
 
 import numpy as np
 from msgspec.structs import replace
@@ -80,36 +81,36 @@ def decide(
         if first.probability < _WORTH_FIXING:
             first.next_step = wording.WITH_NO_LIKELY_REASON.get(route, first.next_step)
     losses = np.bincount(claim, line_risk * scorer.at_stake(claims, lines)).round(2).tolist()
-    version, degraded = scorer.bundle.version, tuple(scored.degraded)
-    figures = map(_rounded, (final, scores.primary, votes, router.novelty(scores), low, high))
-    return [
-        Decision(
-            claim_id=each.claim_id,
-            provider_org_id=each.provider_org_id,
-            final_denial_probability=chance,
-            recommendation=ROUTES[route][0],
-            confidence=ROUTES[route][1],
-            explanation=texts[at],
-            primary_model_score=primary,
-            knn_score=None if isnan(vote) else vote,
-            novelty_score=novelty,
-            novelty_flag=route == "novel",
-            expected_loss=losses[at],
-            top_denial_reasons=reasons[at],
-            lines=by_line[ends[at] : ends[at + 1]],
-            supporting_cases=cases[at],
-            model_version=version,
-            degraded=degraded,
-            payer_id=each.payer_id,
-            probability_range=(least, most),
-            novelty_field=strange[at] if route == "novel" else None,
-            routed_because=ROUTES[route][2],
-            findings=findings[at],
-            advisories=advisories[at],
-            not_checked=checked[at].not_checked,
-        )
-        for at, (each, route, chance, primary, vote, novelty, least, most) in enumerate(zip(claims, routes, *figures))
-    ], scores
+    recommendation, confidence, because = zip(*map(ROUTES.__getitem__, routes))
+    return _by_row(
+        claim_id=[each.claim_id for each in claims],
+        provider_org_id=[each.provider_org_id for each in claims],
+        final_denial_probability=_rounded(final),
+        recommendation=recommendation,
+        confidence=confidence,
+        explanation=texts,
+        primary_model_score=_rounded(scores.primary),
+        knn_score=[None if isnan(vote) else vote for vote in _rounded(votes)],
+        novelty_score=_rounded(router.novelty(scores)),
+        novelty_flag=[route == "novel" for route in routes],
+        expected_loss=losses,
+        top_denial_reasons=reasons,
+        lines=[by_line[start:end] for start, end in pairwise(ends)],
+        supporting_cases=cases,
+        model_version=repeat(scorer.bundle.version),
+        degraded=repeat(tuple(scored.degraded)),
+        payer_id=[each.payer_id for each in claims],
+        probability_range=zip(_rounded(low), _rounded(high)),
+        novelty_field=[name if route == "novel" else None for name, route in zip(strange, routes)],
+        routed_because=because,
+        findings=findings,
+        advisories=advisories,
+        not_checked=[each.not_checked for each in checked],
+    ), scores
+
+
+def _by_row(**columns: Iterable[Any]) -> list[Decision]:
+    return list(map(Decision, *(columns[name] for name in Decision.__struct_fields__)))
 
 
 def _findings(

@@ -67,9 +67,10 @@ def explain(
         (scored.scores.vote > scored.scores.line_risk).tolist(),
         scorer.snapshot.applier.ignored_by_all,
     )
-    payer_claims = scored.scores.payer_claims.astype(int).tolist()
+    payer_claims, unquoted = scored.scores.payer_claims.astype(int).tolist(), has_unquoted.tolist()
 
     sentences, findings = [], []
+    by_code: dict[tuple[int, str], str] = {}
     for at, (claim, row, start, number, why, slot, shown, high) in enumerate(
         zip(claims, *(array.tolist() for array in (worst, starts, best, reason, slots, quoted, risky)))
     ):
@@ -77,8 +78,12 @@ def explain(
         if changes[at] >= 0:
             evidence = _change(scorer, changes[at], claim, line, lines.fields[row])
         elif shown:
-            group = wording.which(cohort, claim, line, lines.fields[row], slot)
-            evidence = _of_cohort(cohort, group, counts[at], why, chances[at], has_unquoted[at])
+            # Most claims are explained by their code's track record, whose words turn on nothing else.
+            if not (group := by_code.get(name := (number, line.procedure_code))):
+                group = wording.which(cohort, claim, line, lines.fields[row], slot)
+                if cohort.reason == ANY:
+                    by_code[name] = group
+            evidence = _of_cohort(cohort, group, counts[at], why, chances[at], unquoted[at])
         else:
             evidence = _Evidence("Too few claims like this one have been resolved to quote.")
         if high and before[at] and not evidence.is_telling:

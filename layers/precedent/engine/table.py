@@ -10,7 +10,7 @@ from numpy.typing import NDArray
 Array = NDArray[Any]
 _BLOCK, _SIEVE = 12_000, 1 << 18
 _SHARED = -2  # a slot that several keys fall in
-_MIX = np.uint64(0x9E3779B97F4A7C15)
+_MIX = 0x9E3779B97F4A7C15
 
 
 class Table(dict[str, Array]):
@@ -66,6 +66,14 @@ def repeats(values: Array) -> Array:
     return found
 
 
+def first_distinct(group: Array, values: Array, most: int) -> tuple[Array, Array]:
+    """The positions of each group's first few distinct 32-bit values, and their places in it. `group` is in order."""
+    at = np.flatnonzero(~repeats((group << 32) | values))
+    place = np.arange(len(at)) - group[at].searchsorted(group[at])
+    fits = place < most
+    return at[fits], place[fits]
+
+
 def among(values: Array, others: Array | Collection[int]) -> Array:
     """As `np.isin`, likewise."""
     others = np.sort(others if isinstance(others, np.ndarray) else np.fromiter(others, np.int64, len(others)))
@@ -100,28 +108,42 @@ class KeyIndex:
     """
 
     def __init__(self, keys: Array) -> None:
-        self.keys, self._bits, self._searched = keys, len(keys).bit_length() + 2, 0
+        self.keys, self._searched = keys, 0
 
     def locate(self, wanted: Array) -> Array:
         keys = self.keys
         self._searched += wanted.size * (is_many := wanted.size >= _BLOCK)
         if not (is_many and 0 < len(keys) < 2 * self._searched):
             return locate(keys, wanted)
-        at = self._slots.take(self._slot_of(wanted))
-        shared = np.flatnonzero(at == _SHARED)
-        at.put(shared, locate(keys, wanted.take(shared)))
+        at = self._table.only_place_for(wanted.ravel()).reshape(wanted.shape)
         return np.where(keys.take(at, mode="clip") == wanted, at, -1)
 
     @cached_property
-    def _slots(self) -> Array:
-        """By a key's slot, the only position that it could have."""
-        slots = np.full(1 << self._bits, -1, np.int32)
-        slots[slot := self._slot_of(self.keys)] = positions = np.arange(len(self.keys))
-        slots[slot[slots[slot] != positions]] = _SHARED
-        return slots
+    def _table(self) -> "_HashTable":
+        first = run_starts(self.keys)
+        return _HashTable(self.keys[first], first.astype(np.int32), _MIX)
+
+
+class _HashTable:
+    """The keys that share a slot go into a smaller table, which mixes them otherwise. No key may repeat."""
+
+    def __init__(self, keys: Array, positions: Array, mixer: int) -> None:
+        bits = len(keys).bit_length() + 2
+        self._mixer, self._shift = np.uint64(mixer), np.uint64(64 - bits)
+        self._slots = np.full(1 << bits, -1, np.int32)
+        self._slots[slot := self._slot_of(keys)] = positions
+        self._slots[slot[self._slots[slot] != positions]] = _SHARED
+        shared = np.flatnonzero(self._slots[slot] == _SHARED)
+        self._next = _HashTable(keys[shared], positions[shared], mixer * _MIX % 2**64) if len(shared) else None
+
+    def only_place_for(self, wanted: Array) -> Array:
+        at = self._slots.take(self._slot_of(wanted))
+        if self._next and len(shared := np.flatnonzero(at == _SHARED)):
+            at[shared] = self._next.only_place_for(wanted.take(shared))
+        return at
 
     def _slot_of(self, keys: Array) -> Array:
-        return ((keys * _MIX) >> np.uint64(64 - self._bits)).view(np.int64)
+        return ((keys * self._mixer) >> self._shift).view(np.int64)
 
 
 def logit(p: Array) -> Array:

@@ -18,8 +18,6 @@ from precedent.engine.features.fields import (
     CLAIM,
     CODE,
     COLUMNS,
-    DIAGNOSES,
-    HASHED,
     NUMBER,
     NUMBERS,
     SLOTS,
@@ -28,7 +26,7 @@ from precedent.engine.features.fields import (
 from precedent.engine.features.line_columns import NEVER, OPEN, PAID, Lines, claim_of
 from precedent.engine.features.patients import fill_from_history
 from precedent.engine.features.unreviewed import is_set_aside
-from precedent.engine.table import Array
+from precedent.engine.table import Array, first_distinct, spans
 
 UNDATED_SPAN = 365
 
@@ -36,13 +34,14 @@ _cached = lru_cache(maxsize=1 << 16)
 _REASON_NUMBERS = {reason: at for at, reason in enumerate(REASONS)}
 _OF_RECORD = ("key", "identity", "patient", "received", "voided", "dated")
 _whose = attrgetter("payer_id", "plan_type", "region", "provider_org_id", "provider_specialty", "patient_sex")
-_NO_PARTNERS = bytes(8 * SLOTS)
-_IN_FULL = np.array([AT[name] for name in HASHED if name not in (*CODE, "provider")])
 
 
 @_cached
 def hash_text(text: str) -> int:
     return (xxh32_intdigest(text.encode(errors="surrogatepass")) or 1) if text else 0
+
+
+_AUTHORIZED, _NOT_KNOWN = hash_text("yes"), hash_text("not known")
 
 
 @_cached
@@ -56,13 +55,9 @@ def _word(text: str) -> bytes:
     return hash_text(text).to_bytes(4, "little")
 
 
-def _slotted(words: Iterable[bytes]) -> bytes:
-    return b"".join(dict.fromkeys(words))[: 4 * SLOTS].ljust(4 * SLOTS, b"\0")
-
-
-def _together(texts: Iterable[str]) -> bytes:
+def _together(texts: Iterable[str]) -> int:
     """Not cached, since most sets are met once and would push the codes out."""
-    return hash_text.__wrapped__(" ".join(sorted(texts))).to_bytes(4, "little")
+    return hash_text.__wrapped__(" ".join(sorted(texts)))
 
 
 @_cached
@@ -71,37 +66,19 @@ def _code(code: str) -> bytes:
 
 
 @_cached
-def _diagnosis(code: str) -> tuple[bytes, bytes, bytes]:
-    return _word(code), _word(code[:3]), _word(code[:1])
-
-
-@_cached
-def _diagnoses(codes: tuple[str, ...]) -> bytes:
-    whole, category, chapter = map(_slotted, zip(*map(_diagnosis, codes or [""])))
-    return b"".join([_together(codes), whole[:4], category[:4], chapter[:4], whole, category, chapter])
+def _diagnosis(code: str) -> bytes:
+    return _word(code) + _word(code[:3]) + _word(code[:1])
 
 
 @_cached
 def _modifiers(modifiers: tuple[str, ...]) -> bytes:
-    return _together(modifiers) + _slotted(map(_word, modifiers))
+    slots = b"".join(dict.fromkeys(map(_word, modifiers)))[: 4 * SLOTS].ljust(4 * SLOTS, b"\0")
+    return _together(modifiers).to_bytes(4, "little") + slots
 
 
 @_cached
 def _of_claim(texts: tuple[str, ...]) -> bytes:
     return b"".join(map(_word, texts))
-
-
-def _partners(lines: Sequence[Line]) -> bytes:
-    """For each line, the other codes among the claim's costliest, and their families."""
-    chief = sorted(lines, key=lambda line: -(line.billed_cents or 0)) if len(lines) > SLOTS + 1 else lines
-    codes = tuple(dict.fromkeys([line.procedure_code for line in chief]))[: SLOTS + 1]
-    return b"".join([_others(codes, line.procedure_code) for line in lines])
-
-
-@_cached
-def _others(codes: tuple[str, ...], own: str) -> bytes:
-    others = [code for code in codes if code != own]
-    return _slotted(map(_word, others)) + _slotted([_word(code[:3]) for code in others])
 
 
 def outcome_number(outcome: Outcome | None) -> int:
@@ -213,22 +190,50 @@ def _fill_earlier(fields: Array, position: Array) -> None:
 def _fill_in_full(fields: Array, records: Sequence[Record]) -> Array:
     claims = [record.claim for record in records]
     lines, sizes = [line for claim in claims for line in claim.lines], [len(claim.lines) for claim in claims]
+    fields[:, : len(CLAIM)] = _words(map(_of_claim, map(_whose, claims)), len(CLAIM)).repeat(sizes, 0)
+    fields[:, AT["place"]] = [hash_text(line.place_of_service) for line in lines]
     # An 835 does not repeat the authorization number, so its lines count as neither having nor lacking one.
-    authorized = [
-        _word("yes" if line.prior_auth_number else "not known" if record.from_remittances else "")
+    fields[:, AT["authorized"]] = [
+        _AUTHORIZED if line.prior_auth_number else _NOT_KNOWN if record.from_remittances else 0
         for record in records
         for line in record.claim.lines
     ]
-    parts = (
-        _words(map(_of_claim, map(_whose, claims)), len(CLAIM)).repeat(sizes, 0),
-        _words([_word(line.place_of_service) for line in lines], 1),
-        _words(authorized, 1),
-        _words([_diagnoses(line.diagnosis_codes) for line in lines], len(DIAGNOSES) + 3 * SLOTS),
-        _words([_modifiers(line.modifiers) for line in lines], 1 + SLOTS),
-        _words([_partners(each.lines) if len(each.lines) > 1 else _NO_PARTNERS for each in claims], 2 * SLOTS),
-    )
-    fields[:, _IN_FULL] = np.concatenate(parts, 1)
+    fields[:, AT["modifiers"] : AT["partner"]] = _words([_modifiers(line.modifiers) for line in lines], 1 + SLOTS)
+    _fill_diagnoses(fields, [line.diagnosis_codes for line in lines])
+    if len(lines) > len(claims):
+        _fill_partners(fields, lines, np.array(sizes))
     return fields
+
+
+def _fill_diagnoses(fields: Array, listed: list[tuple[str, ...]]) -> None:
+    fields[:, AT["diagnoses"]] = list(map(_together, listed))
+    rows = np.arange(len(listed)).repeat(list(map(len, listed)))
+    _fill_slots(fields, "diagnosis", rows, _words(map(_diagnosis, chain.from_iterable(listed)), 3))
+    fields[:, AT["first_diagnosis"] : AT["diagnosis"]] = fields[:, AT["diagnosis"] : AT["modifiers"] : SLOTS]
+
+
+def _fill_partners(fields: Array, lines: Sequence[Line], sizes: Array) -> None:
+    """For each line, the other codes among the claim's costliest, and their families."""
+    claim, code = np.arange(len(sizes)).repeat(sizes), fields[:, AT["code"]]
+    order = np.arange(len(claim))
+    if sizes.max() > SLOTS + 1:
+        cents = np.array([line.billed_cents or 0 for line in lines], float)
+        order = np.lexsort((-cents * (sizes > SLOTS + 1)[claim], claim))
+    chief = order[first_distinct(claim, code[order], SLOTS + 1)[0]]
+    counts = np.bincount(claim[chief], minlength=len(sizes))
+    starts = counts.cumsum() - counts
+    rows, others = np.arange(len(claim)).repeat(counts[claim]), chief[spans(starts[claim], counts[claim])]
+    differs = code[rows] != code[others]
+    _fill_slots(fields, "partner", rows[differs], fields[others[differs], AT["code"] : AT["section"]])
+
+
+def _fill_slots(fields: Array, name: str, rows: Array, values: Array) -> None:
+    """Each row's first few distinct values. `values` has a column for this field, and one for each that follows it."""
+    if len(rows):
+        flat = values.T.ravel()
+        at, slot = first_distinct((np.arange(values.shape[1])[:, None] * len(fields) + rows).ravel(), flat, SLOTS)
+        field, at_row = np.divmod(at, len(rows))
+        fields[rows[at_row], AT[name] + SLOTS * field + slot] = flat[at]
 
 
 def with_history(records: Sequence[Record], history: Sequence[Record]) -> tuple[Lines, Lines]:

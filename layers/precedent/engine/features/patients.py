@@ -8,7 +8,7 @@ import numpy as np
 from precedent.engine.columns import Columns
 from precedent.engine.features.fields import AT, NUMBER, SLOTS
 from precedent.engine.features.line_columns import Lines
-from precedent.engine.table import Array, run_starts, spans
+from precedent.engine.table import Array, first_distinct, run_starts, spans
 
 LOOK_BACK = 400  # lines of a patient's history; keeps the work linear when one id is on thousands of claims
 RECENT_DAYS = 90  # the longest global period after surgery
@@ -136,9 +136,6 @@ def _fill(lines: Lines, now: _Compared, past: _Compared, mine: Array, theirs: Ar
 
 def _keep_costliest_families(fields: Array, rows: Array, families: Array, billed: Array) -> None:
     order = np.lexsort((-billed, rows))
-    _, first = np.unique(((rows << 32) | families)[order], return_index=True)
-    order = order[np.sort(first)]
-    rows = rows[order]
-    slot = np.arange(len(rows)) - rows.searchsorted(rows)
-    fits = slot < SLOTS
-    fields[rows[fits], AT["recent_family"] + slot[fits]] = families[order][fits]
+    rows, families = rows[order], families[order]
+    at, slot = first_distinct(rows, families, SLOTS)
+    fields[rows[at], AT["recent_family"] + slot] = families[at]

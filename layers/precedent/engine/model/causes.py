@@ -90,7 +90,6 @@ class Evidence:
         )
         self._blocks = list(map(slice, accumulate(sizes, initial=0), accumulate(sizes)))
         self.height = sum(sizes)
-        self.terms = self._blocks[2]
         rates, highest, terms, before, own = (np.arange(self.height)[block] for block in self._blocks)
         rates, highest = rates.reshape(-1, _PER_COHORT), highest.reshape(-1, _PER_COHORT)
         self.features = []

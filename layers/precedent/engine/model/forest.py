@@ -7,6 +7,7 @@ right answer to every test above it.
 
 import re
 from collections.abc import Sequence
+from itertools import accumulate, pairwise, starmap
 from typing import NamedTuple
 
 import numpy as np
@@ -33,7 +34,7 @@ class Forest:
         """`models` are in LightGBM's text format, or empty. `rows` say where each one's features will be found."""
         sizes = [_numbers(model, "num_leaves", int) for model in models]
         leaves = np.concatenate(sizes)
-        self._sums = np.repeat(np.eye(len(models)), list(map(len, sizes)), 1)  # model × tree
+        self._trees = list(starmap(slice, pairwise(accumulate(map(len, sizes), initial=0))))  # of each model
         every = "\n".join(models)
         splits = _Splits(
             np.concatenate([its[_numbers(model, "split_feature", int)] for model, its in zip(models, rows)]),
@@ -77,7 +78,9 @@ class Forest:
         for level in self._paths[1:]:
             reached &= answers.take(level, 0)
         bits = np.unpackbits(np.bitwise_or.reduce(reached.take(self._with_bit, 0), 1), 2, lines)
-        return self._sums @ self._values.take(np.einsum("b,btl->tl", self._bits, bits) + self._first_leaves)
+        leaves = np.einsum("b,btl->tl", self._bits, bits)
+        # A model at a time, so that its values stay in the cache.
+        return np.array([self._values.take(leaves[x] + self._first_leaves[x]).sum(0) for x in self._trees])
 
 
 def _numbers(model: str, name: str, kind: type) -> Array:

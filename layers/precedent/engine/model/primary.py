@@ -57,13 +57,14 @@ class Model:
         return Forest([cause.trees for cause in self.plan.causes], [each.rows for each in self.features])
 
     @cached_property
-    def _weights(self) -> Array:
-        """Cause × term. A cause with no weights goes by its standing risk, and a term with none adds nothing."""
-        weights = np.zeros((len(self.features), self._evidence.height))
-        for row, each in zip(weights, self.features):
-            given = each.cause.weights or [1.0]
-            row[each.terms[: len(given)]] = given
-        return np.ascontiguousarray(weights[:, self._evidence.terms])
+    def _terms(self) -> tuple[Array, Array]:
+        """Cause × term: the row of the evidence, and its weight. A cause with no weights goes by its standing risk."""
+        given = [each.cause.weights or [1.0] for each in self.features]
+        rows = np.zeros((len(given), max(map(len, given))), np.intp)
+        weights = np.zeros(rows.shape)
+        for at, (each, its) in enumerate(zip(self.features, given)):
+            rows[at], weights[at, : len(its)] = np.resize(each.terms[: len(its)], rows.shape[1]), its
+        return rows, weights
 
     def look_up(self, lines: Described, counts: Counts, own: Counted | None = None) -> tuple[Assessment, Array]:
         """With no risks yet. Also gives the evidence, whose rows the `features` name."""
@@ -75,7 +76,9 @@ class Model:
 
     def assess(self, lines: Described, counts: Counts, own: Counted | None = None) -> Assessment:
         assessment, evidence = self.look_up(lines, counts, own)
-        risk = as_risk(self._weights @ evidence[self._evidence.terms] + self.forest.scores(evidence))
+        rows, weights = self._terms
+        # Not a matrix product, which would wake OpenBLAS's threads and leave them spinning.
+        risk = as_risk(np.einsum("ct,ctl->cl", weights, evidence.take(rows, 0)) + self.forest.scores(evidence))
         leads = lines.lead.nonzero()[0][claim_of(lines)]
         assessment.risk[:, self._reasons] = np.where(self.whole_claim[self._reasons, None], risk[:, leads], risk).T
         return assessment
