@@ -6,12 +6,13 @@ import stat
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
+from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
 from msgspec.structs import replace
 
-from precedent.claims.claim import Outcome
+from precedent.claims.claim import Origin, Outcome
 from precedent.claims.problems import PrecedentError
 from precedent.ledger import intake, unit_of_work
 from precedent.ledger import resolve as resolving
@@ -379,3 +380,30 @@ def test_in_a_home_from_an_earlier_release_any_claim_up_to_today_may_have_been_s
     log, mark = open_log(log.db.home), log.position()
     (scored,) = score(log, claim(sent=5, number="B1")).records
     assert log.changed_since(mark, answered_only=True) == {scored.patient}
+
+
+@pytest.mark.parametrize("seed", range(30))
+def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed, monkeypatch):
+    rng, origin = random.Random(seed), Origin(group_control_number="7", transaction_number="0001", batch_id="B7")
+    plain = [claim(number=f"P{at}", patient_id=f"PT{at}", patient_name="DOE, PAT") for at in range(4)]
+    others = [each for each, _, _ in tangle(rng)]
+    if seed % 2:
+        others.append(replace(word(Outcome("rejected", day(3)), number=""), kind="acknowledgment", answers="BHT03|B7"))
+    scored = [*plain, *(x for x in others if x.kind != "remittance" and not x.has_outcome)]
+    released = [replace(x, origin=origin) for x in scored if x in plain or rng.random() < 0.8]
+    released[1] = replace(released[1], lines=claim(line("99214")).lines)
+    marked, mark_sent = [], unit_of_work.UnitOfWork.mark_sent
+    monkeypatch.setattr(unit_of_work.UnitOfWork, "mark_sent", lambda *given: marked.append(mark_sent(*given)))
+
+    def left_by(purpose):
+        log = open_log(tmp_path / purpose)
+        with log.remembering() if purpose == "release" else nullcontext():
+            log.add([x for x in others if x not in scored], "history", day(90))
+            log.add(scored, "score", day(90), receipts=[1] * len(scored))
+            position = log.position()
+            filing = log.add(released, purpose, day(90), receipts=[2] * len(released))
+        stored = [sorted(log.db.connection.execute(f"SELECT * FROM {table}")) for table in ("entries", "links")]
+        return filing, log.changed_since(position), stored
+
+    assert left_by("release") == left_by("history")
+    assert marked  # the others may void some of the plain claims, but never the first

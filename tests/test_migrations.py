@@ -24,6 +24,7 @@ from precedent.service.stores import open_stores
 from precedent.stores.audit import Event
 from precedent.stores.encoding import NewerFormat, Unpacker, pack
 from precedent.stores.migrations import steps, values
+from precedent.stores.migrations.tables import FORMAT
 from precedent.stores.opening import connect
 from precedent.stores.worklist import Item
 from tests.stored_homes.questions import RELEASES, current_home, unpack
@@ -86,7 +87,7 @@ from precedent.stores.local import log
 from precedent.stores.migrations import tables
 module = {"tables": tables, "steps": log}[sys.argv[2]]
 calls, pack = iter(range(300, -1, -1)), module.pack
-module.pack = lambda value: pack(value) if next(calls) else os.kill(os.getpid(), signal.SIGKILL)
+module.pack = lambda value, **how: pack(value, **how) if next(calls) else os.kill(os.getpid(), signal.SIGKILL)
 open_stores(sys.argv[1])
 """
 
@@ -95,7 +96,7 @@ def test_a_migration_that_is_killed_loses_nothing(tmp_path):
     for name in ("killed", "clean"):
         unpack(RELEASES[0], tmp_path / name)
     home = tmp_path / "killed/home"
-    for stage, version in (("tables", 1), ("steps", 2)):
+    for stage, version in (("tables", 1), ("steps", FORMAT)):
         assert subprocess.run([sys.executable, "-c", KILLED, home, stage]).returncode == -signal.SIGKILL
         with closing(sqlite3.connect(home / "precedent.sqlite")) as sql:
             assert sql.execute("PRAGMA user_version").fetchone() == (version,)
@@ -124,6 +125,7 @@ import json, msgspec
 from precedent import Precedent
 from precedent.claims.reasons import REASONS
 from precedent.service.stores import open_stores
+from precedent.stores.migrations.tables import FORMAT
 from precedent.stores.opening import connect
 claims = [msgspec.to_builtins(x.claim) for x in sorted(connect("home").log.records(), key=lambda x: x.key)]
 app = Precedent("home")

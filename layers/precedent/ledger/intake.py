@@ -26,6 +26,7 @@ from precedent.ledger.facts import (
 from precedent.ledger.identities import identify
 from precedent.ledger.references import copy_number, follow_references
 from precedent.ledger.repeats import delivery_of, merge
+from precedent.ledger.sending import as_sent
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import UnitOfWork
 
@@ -104,6 +105,10 @@ def take_in(
     merged: dict[int, list[Fact]] = {}
     for number, positions in arrivals.items():
         stored, new = work.before.get(number, ()), [given[at] for at in positions]
+        if purpose == "release" and len(new) == 1 and (row := as_sent(stored, new[0], work.ledger_state)):
+            work.mark_sent(number, row)
+            stands_for[number] = {new[0].received: row.received}
+            continue
         merged[number], stands_for[number] = merge(stored, new)
         if len(merged[number]) > MAX_COPIES and (crowded := _crowded(merged[number])):
             filing.rejected.update({x.received - start: TOO_MANY for x in new if ids_of(x.claim) in crowded})

@@ -5,9 +5,10 @@ says that a fact in the row *wants* such a claim. So whichever of the two arrive
 """
 
 import re
-from collections.abc import Collection, Iterator
+from collections.abc import Collection, Iterable, Iterator
 from datetime import date
-from functools import lru_cache
+from functools import lru_cache, reduce
+from operator import or_
 from typing import Literal
 
 from precedent.claims.claim import Claim
@@ -28,14 +29,15 @@ def link(*parts: str) -> int:
     return key_of(*parts) & ~1
 
 
-def is_want(each: int) -> bool:
-    return bool(each & 1)
+def has_wants(links: Iterable[int]) -> bool:
+    return bool(reduce(or_, links, 0) & 1)
 
 
 def name_link(claim: Claim) -> int:
     return name_key(claim) & ~1
 
 
+@lru_cache(maxsize=1 << 16)  # names repeat
 def search_link(org: str, term: str) -> int:
     return link("search", org, term)
 
@@ -72,11 +74,18 @@ def links_of(record: Record) -> tuple[int, ...]:
     if record.answers:
         paid = {answer.payer_claim_number for answer in record.answers if answer.paid_cents > 0}
         links += [link("payer number", number) for number in paid if number]
-    if claim.origin.group_control_number or claim.origin.batch_id:
-        links.append(day_link(claim.submitted_date or date.min, record.key % DAY_PARTS))
+    links += batch_links(record)
     if has_other_numbers(claim) and not record.from_remittances:
         links += [link("number", number) for number in other_numbers(claim)]
     return tuple(sorted(links)) if links else ()
+
+
+def batch_links(record: Record) -> tuple[int, ...]:
+    """For a claim that has control numbers, by which an acknowledgment of its whole batch may name it."""
+    claim = record.claim
+    if claim.origin.group_control_number or claim.origin.batch_id:
+        return (day_link(claim.submitted_date or date.min, record.key % DAY_PARTS),)
+    return ()
 
 
 def _search_terms(record: Record) -> set[str]:

@@ -13,7 +13,7 @@ from msgspec.structs import replace
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record, key_of
 from precedent.ledger.facts import COPIED, Fact, LedgerRow, as_billed, number_key
-from precedent.ledger.links import batch_names, is_want, kind_of_reference, wants_met_by, wants_of
+from precedent.ledger.links import batch_names, has_wants, kind_of_reference, wants_met_by, wants_of
 from precedent.ledger.named_claims import NamedClaims
 from precedent.ledger.unit_of_work import UnitOfWork
 
@@ -60,9 +60,11 @@ def _numbers_to_revisit(work: UnitOfWork, kinds: frozenset[str], also: Collectio
     numbers = set()
     records: list[Record] = []
     for number in dict.fromkeys([*work.after, *also]):  # in the order that they lie in memory
+        if kinds is _BY_ANSWERS and number in work.only_sent:
+            continue
         old, new = () if number in also else work.before.get(number, ()), work.group(number)
         for row in (*old, *new):
-            if row.links and any(map(is_want, row.links)):
+            if row.links and has_wants(row.links):
                 numbers.add(number)
         if kinds is _BY_CONTENT and old and _as_sent(old) == _as_sent(new):
             continue  # or else each remittance would bring its claim's whole batch back

@@ -33,7 +33,7 @@ Claims = list[tuple[ClaimFacts, list[Version]]]
 
 def resolve(number: int, facts: Sequence[Fact], ledger_state: LedgerState, partly_joined: set[int]) -> list[LedgerRow]:
     """Each fact ends up in exactly one row. Those with a line that matches none billed are added to `partly_joined`."""
-    if len(facts) == 1 and _is_its_own_record(fact := facts[0], ledger_state):
+    if len(facts) == 1 and is_its_own_record(fact := facts[0], ledger_state):
         record = record_of_claim(fact.claim, fact.received, sent=fact.sent)
         return [LedgerRow(number=number, record=record, links=links_of(record), deliveries=fact.deliveries)]
 
@@ -68,7 +68,7 @@ def resolve(number: int, facts: Sequence[Fact], ledger_state: LedgerState, partl
     return rows
 
 
-def _is_its_own_record(fact: Fact, ledger_state: LedgerState) -> bool:
+def is_its_own_record(fact: Fact, ledger_state: LedgerState) -> bool:
     claim = fact.claim
     if (
         fact.day

@@ -75,6 +75,7 @@ class UnitOfWork:
         self.ledger_state = ledger_state
         self.before: dict[int, list[LedgerRow]] = {}
         self.after: dict[int, list[LedgerRow]] = {}
+        self.only_sent: set[int] = set()  # of those, the numbers whose one change is that of `sending`
         self.partly_joined: set[int] = set()
         self.aliases_in_question: set[InferredAlias] = set()  # they may have gained or lost their proof
         self.payees_in_question: set[str] = set()  # they may have gained their first record, or lost their last
@@ -94,8 +95,9 @@ class UnitOfWork:
         self.load(numbers)
         for number in numbers & self._in_part:
             rest = self._rest_of(number)
-            if number in self.after:
+            if rest and number in self.after:
                 self.after[number] += rest
+                self.only_sent.discard(number)
 
     def group(self, number: int) -> list[LedgerRow]:
         return self.after[number] if number in self.after else self.before.get(number, [])
@@ -139,6 +141,11 @@ class UnitOfWork:
             if row.links and row.payee is not None:
                 self.payees_in_question.add(row.payee)
         self.after[number] = new
+        self.only_sent.discard(number)
+
+    def mark_sent(self, number: int, row: LedgerRow) -> None:
+        self.after[number] = [row]
+        self.only_sent.add(number)
 
     def resettle(self, numbers: Collection[int], keep: Callable[[LedgerRow], bool] = lambda row: True) -> None:
         self.load_whole(set(numbers))
@@ -190,6 +197,11 @@ class UnitOfWork:
                 for row in new:
                     if row.record:
                         changes.patients.add(row.record.patient)
+                continue
+            if number in self.only_sent and (record := new[0].record):
+                changes.removed.append(old[0])
+                changes.added.append(new[0])
+                changes.patients.add(record.patient)
                 continue
             were, are = {row.received: row for row in old}, {row.received: row for row in new}
             for received in were.keys() | are.keys():

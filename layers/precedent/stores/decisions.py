@@ -27,7 +27,7 @@ class PackedDecision(Struct, array_like=True, gc=False):
     first_reason: str
     model_version: str
     not_checked: tuple[str, ...]
-    stored: bytes
+    stored: tuple[bytes, bytes]  # see `as_stored`
     json: bytes
 
     @staticmethod
@@ -40,12 +40,15 @@ AnyDecision = Decision | PackedDecision
 
 
 def unpacked(decision: AnyDecision) -> Decision:
-    return decision if isinstance(decision, Decision) else unpack_decision(decision.stored)
+    return decision if isinstance(decision, Decision) else unpack_decision(decision.stored[0])
 
 
-def as_stored(decision: AnyDecision) -> bytes:
-    """Not compressed, which would slow bulk scoring."""
-    return pack(decision, compress=False) if isinstance(decision, Decision) else decision.stored
+def as_stored(decision: AnyDecision) -> tuple[bytes, bytes]:
+    """The decision; and the numbers of its claim and its cases, in which forgetting can search without opening it."""
+    if not isinstance(decision, Decision):
+        return decision.stored
+    cited = [case.claim_id for case in decision.supporting_cases if case.claim_id]
+    return pack(decision, quickly=True), pack([decision.claim_id, *cited])
 
 
 def as_json(decision: AnyDecision) -> bytes:

@@ -14,7 +14,7 @@ import threading
 import zlib
 from collections.abc import Callable, Iterable
 from functools import cache
-from typing import Any, Generic, TypeVar
+from typing import Any, Generic, TypeVar, cast
 
 from msgspec import DecodeError, msgpack
 
@@ -32,7 +32,7 @@ _PLAIN, _ZLIB, _ZSTD, _CRC = range(4)  # only format 1 used the first two. The o
 NOT_COMPRESSED = bytes([_CRC])  # the second byte of a stored value in which text can be searched for
 _COMPRESSED_FROM = 1000  # bytes: DynamoDB charges by the kilobyte, and below that, the time counts for more
 _FIRST_CONTAINER = 0x80  # in SQLite, format 1 had no header, and MessagePack's maps and arrays start from this byte
-_OPTIONS: dict[int, int] = {zstd.CompressionParameter.compression_level: 4, zstd.CompressionParameter.checksum_flag: 1}
+_USUAL_LEVEL, _QUICK_LEVEL = 4, 1
 _SOUGHT_SINGLY = 20  # past this many, one pattern is quicker than a search for each
 _encode = msgpack.Encoder().encode
 
@@ -47,15 +47,27 @@ def _dictionary() -> Any:
     return zstd.ZstdDict(pkgutil.get_data(__package__, "encoding.zstd-dictionary") or b"").as_digested_dict
 
 
-_compressors = threading.local()
+class _Compressors(threading.local):
+    """Each thread's own."""
+
+    def __init__(self) -> None:
+        self.at_level = cache(self._new)
+
+    @staticmethod
+    def _new(level: int) -> Any:
+        options = {zstd.CompressionParameter.compression_level: level, zstd.CompressionParameter.checksum_flag: 1}
+        return zstd.ZstdCompressor(options=cast(dict[int, int], options), zstd_dict=_dictionary())
 
 
-def pack(value: object, *, compress: bool = True) -> bytes:
+_compressors = _Compressors()
+
+
+def pack(value: object, *, quickly: bool = False) -> bytes:
+    """`quickly` compresses in half the time, to a tenth more bytes."""
     body = _encode(value)
-    if not compress or len(body) < _COMPRESSED_FROM:
+    if len(body) < _COMPRESSED_FROM:
         return b"%c%c%b%b" % (FORMAT, _CRC, zlib.crc32(body).to_bytes(4), body)
-    if (compressor := getattr(_compressors, "mine", None)) is None:
-        compressor = _compressors.mine = zstd.ZstdCompressor(options=_OPTIONS, zstd_dict=_dictionary())
+    compressor = _compressors.at_level(_QUICK_LEVEL if quickly else _USUAL_LEVEL)
     return b"%c%c%b" % (FORMAT, _ZSTD, compressor.compress(body, zstd.ZstdCompressor.FLUSH_FRAME))
 
 

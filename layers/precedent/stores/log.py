@@ -1,6 +1,7 @@
 """The outcome log: every claim and remittance that we were given, and the records that follow from them."""
 
 from collections.abc import Callable, Collection, Iterator, Sequence
+from contextlib import AbstractContextManager
 from datetime import date
 from typing import Protocol
 
@@ -38,6 +39,9 @@ class OutcomeLog(Protocol):
         Claims with no organization take `org`, and an outcome then lands only within `org` or the organization that
         it names. `receipts` gives, for each claim, the file that it came in, by which it can be withdrawn.
         """
+
+    def remembering(self) -> AbstractContextManager[None]:
+        """For a caller that will change what it adds. Meanwhile that may be kept in memory, to spare reading it."""
 
     def of_patients(self, patients: Collection[int], *, leaving_out: Collection[int] = ()) -> list[Record]:
         """Every record, resolved or not, of these patients, read fresh; less those with the keys `leaving_out`."""

@@ -50,11 +50,12 @@ def release_files(
         raise PrecedentError(
             f"{release} holds cleared claims that will not be released again. Send it, then move or delete it."
         )
-    split = score_and_write(stores, paths, score, intake, FolderOutbox(stores, release), hold, dry_run=dry_run)
-    if not dry_run:
-        if split.cleared:
-            stores.documents.put("release", _digest(release), b"cleared")
-        record_as_sent(stores, release, release.name, org, claims=split.sent)
+    with stores.log.remembering():
+        split = score_and_write(stores, paths, score, intake, FolderOutbox(stores, release), hold, dry_run=dry_run)
+        if not dry_run:
+            if split.cleared:
+                stores.documents.put("release", _digest(release), b"cleared")
+            record_as_sent(stores, release, release.name, org, claims=split.sent)
     return split
 
 

@@ -14,7 +14,7 @@ import threading
 import time
 from array import array
 from collections.abc import Callable, Collection, Iterable, Iterator, Sequence
-from contextlib import suppress
+from contextlib import AbstractContextManager, nullcontext, suppress
 from datetime import date
 from functools import partial
 from typing import Any, TypeVar
@@ -131,6 +131,9 @@ class DynamoLog:
             numbers = {number_key(under_its_number(claim).claim_id) for claim in claims}
             self._apply(lambda work: follow_references(work, also=numbers))
         return filing
+
+    def remembering(self) -> AbstractContextManager[None]:
+        return nullcontext()
 
     def of_patients(self, patients: Collection[int], *, leaving_out: Collection[int] = ()) -> list[Record]:
         read_at, rows = vars(self._ahead).pop("read", (0, None))

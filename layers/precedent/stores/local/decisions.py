@@ -12,12 +12,13 @@ from precedent.stores.traces import Traces
 
 # The bodies are large, so they are appended to a table of their own, and the rows that are searched stay narrow.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS decision_bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL);
+CREATE TABLE IF NOT EXISTS decision_bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL, claim_numbers BLOB);
 CREATE TABLE IF NOT EXISTS decisions (
     key INTEGER PRIMARY KEY, body INTEGER NOT NULL, trial_version TEXT, trial BLOB
 )"""
 _KEEPING_THE_SAMPLE = """ON CONFLICT DO UPDATE SET body = excluded.body,
     trial_version = coalesce(excluded.trial_version, trial_version), trial = coalesce(excluded.trial, trial)"""
+_SEARCHED = "SELECT id, coalesce(claim_numbers, body) FROM decision_bodies"  # format 2 stored no claim numbers
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -34,7 +35,7 @@ class SqliteDecisions:
                 f"DELETE FROM decision_bodies WHERE id IN (SELECT body FROM decisions WHERE key {_AMONG})",
                 _listed(latest),
             )
-            bodies = [(at, bytearray(as_stored(each.outline))) for at, each in enumerate(latest.values(), first)]
+            bodies = [(at, *map(bytearray, as_stored(x.outline))) for at, x in enumerate(latest.values(), first)]
             insert(sql, "decision_bodies", bodies)
             rows = sorted(
                 (key, at, each.calibration_sample and each.outline.model_version, each.calibration_sample)
@@ -63,16 +64,16 @@ class SqliteDecisions:
         with self._db.transaction() as sql:
             gone, edited = [], []
             if only:
-                mentions, bodies = mentions_any(only.claim_ids), sql.execute("SELECT id, body FROM decision_bodies")
+                mentions, bodies = mentions_any(only.claim_ids), sql.execute(_SEARCHED)
                 rows = sql.execute(f"{query} WHERE +d.body {_AMONG}", _listed([at for at, x in bodies if mentions(x)]))
             for key, at, body in rows if only else sql.execute(query):
                 decision = unpack_decision(body)
                 if (after := revised(key, decision)) is None:
                     gone.append(key)
                 elif after is not decision:
-                    edited.append((as_stored(after), at))
+                    edited.append((*as_stored(after), at))
             self.remove(gone)
-            sql.executemany("UPDATE decision_bodies SET body = ? WHERE id = ?", edited)
+            sql.executemany("UPDATE decision_bodies SET body = ?, claim_numbers = ? WHERE id = ?", edited)
 
 
 def _listed(keys: Collection[int]) -> tuple[str]:

@@ -7,9 +7,11 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from datetime import date
 from itertools import chain, repeat
+from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct, json
+from xxhash import xxh3_128_intdigest
 
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record, key_of
@@ -68,7 +70,16 @@ class SqliteLog:
         self.db = db
         self._blank = LedgerState(salt=secrets.token_bytes(16))
         self._ledger_state = 0, self._blank
+        self._written: dict[int, LedgerRow] | None = None  # by the hash of the stored bytes
         db.ensure(SCHEMA)
+
+    @contextmanager
+    def remembering(self) -> Iterator[None]:
+        self._written = {}
+        try:
+            yield
+        finally:
+            self._written = None
 
     def add(
         self,
@@ -207,7 +218,7 @@ class SqliteLog:
             query, values = f"{query} AND +patient_key {_AMONG}", [*values, _listed(patient_keys)]
         groups = defaultdict(list)
         for (body,) in self._rows(query, *values):
-            row = _row(body)
+            row = (self._written and self._written.get(xxh3_128_intdigest(body))) or _row(body)
             groups[row.number].append(row)
         return groups
 
@@ -263,16 +274,27 @@ class SqliteLog:
         """Most changes move no key, and so need not touch an index."""
         gone = {row.received: row for row in changes.removed}
         edited, added = [], []
+        linked: list[tuple[int, int]] = []
+        unlinked: list[tuple[int, int]] = []
         # sqlite3 binds a bytearray directly, but looks for an adapter for `bytes`.
-        for columns, body in zip(list(map(_columns, changes.added)), [bytearray(pack(row)) for row in changes.added]):
-            if (was := gone.get(columns[0])) and _columns(was) == columns:
-                edited.append((body, columns[0]))
-                del gone[columns[0]]
+        for row, body in zip(changes.added, [bytearray(_packed(row)) for row in changes.added]):
+            received, *_ = columns = _columns(row)
+            if (was := gone.get(received)) and _columns(was) == columns:
+                edited.append((body, received))
+                del gone[received]
+                if was.links != row.links:
+                    linked += zip(set(row.links).difference(was.links), repeat(received))
+                    unlinked += zip(set(was.links).difference(row.links), repeat(received))
             else:
                 added.append((*columns, body))
-        connection, had, has = self.db.connection, _links(changes.removed), _links(changes.added)
-        connection.executemany("DELETE FROM links WHERE link = ? AND received = ?", sorted(had - has))
-        insert(connection, "links", sorted(has - had))
+                linked += zip(set(row.links), repeat(received)) if row.links else ()
+            if self._written is not None:
+                self._written[xxh3_128_intdigest(body)] = row
+        for received, row in gone.items():
+            unlinked += zip(row.links, repeat(received))
+        connection = self.db.connection
+        connection.executemany("DELETE FROM links WHERE link = ? AND received = ?", sorted(unlinked))
+        insert(connection, "links", sorted(linked, key=itemgetter(0)))
         connection.executemany("DELETE FROM entries WHERE received = ?", [(received,) for received in gone])
         connection.executemany("UPDATE entries SET body = ? WHERE received = ?", edited)
         insert(connection, f"entries ({_COLUMNS}, body)", added)
@@ -292,8 +314,9 @@ def _listed(keys: Collection[int]) -> str:
     return json.encode(sorted(map(int, keys))).decode()
 
 
-def _links(rows: list[LedgerRow]) -> set[tuple[int, int]]:
-    return {pair for row in rows for pair in zip(row.links, repeat(row.received))}
+def _packed(row: LedgerRow) -> bytes:
+    """A claim that has not been sent will be written again when it is."""
+    return pack(row, quickly=bool(row.record and not row.record.sent))
 
 
 def _columns(row: LedgerRow) -> tuple[Any, ...]:

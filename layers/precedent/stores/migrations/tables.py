@@ -35,15 +35,28 @@ def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
         sql.execute(statement)
 
 
+def _claim_numbers_beside_decisions(sql: sqlite3.Connection) -> None:
+    """The decisions that are there already get none, and are searched whole."""
+    if _has_table(sql, "decision_bodies"):
+        sql.execute("ALTER TABLE decision_bodies ADD COLUMN claim_numbers BLOB")
+
+
+def _has_table(sql: sqlite3.Connection, name: str) -> bool:
+    return bool(sql.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
+
+
 # By the `user_version` that each one starts from. A new table needs no step: its store creates it.
-CHANGES: dict[int, Callable[[sqlite3.Connection], None]] = {1: _one_body_for_each_entry}
+CHANGES: dict[int, Callable[[sqlite3.Connection], None]] = {
+    1: _one_body_for_each_entry,
+    2: _claim_numbers_beside_decisions,
+}
 FORMAT = max(CHANGES) + 1
 
 
 def change_tables(sql: sqlite3.Connection) -> None:
     """Within a transaction."""
     (found,) = sql.execute("PRAGMA user_version").fetchone()
-    if sql.execute("SELECT 1 FROM sqlite_master WHERE name = 'entries'").fetchone():  # else nothing was ever stored
+    if _has_table(sql, "entries"):  # else nothing was ever stored
         for number in range(found, FORMAT):
             CHANGES[number](sql)
     sql.execute(f"PRAGMA user_version = {FORMAT}")
