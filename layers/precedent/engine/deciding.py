@@ -22,7 +22,7 @@ from precedent.engine.fixes import FIXABLE, Amendment, amend, lines_at_risk, sco
 from precedent.engine.model.changes import AUTHORIZATION
 from precedent.engine.precedents.cases import cases_of
 from precedent.engine.precedents.search import SHOWN, Precedents, Unavailable, take_vote
-from precedent.engine.routing import ROUTES
+from precedent.engine.routing import ROUTES, with_findings
 from precedent.engine.rules.applying import Breach, chance_of
 from precedent.engine.rules.examples import nearest_examples
 from precedent.engine.rules.rulebook import ACCOUNTS_FOR
@@ -44,7 +44,8 @@ def decide(
     lines, past = with_history(records, history)
     scored = scorer.score(records, checked, lines, past)
     scores, router, assessment = scored.scores, scorer.router, scored.risks.assessment
-    final, unruled = router.probability(scores), router.unruled(scores)
+    unruled = router.unruled(scores)
+    final = with_findings(unruled, scores)
     route_numbers = router.route(scores, final, lines, degraded=bool(scored.degraded))
     routes = [_ROUTE_NAMES[at] for at in route_numbers.tolist()]
     strange = [scorer.model.surprise.names[at] for at in assessment.surprise[:, scored.strangest].argmax(0).tolist()]

@@ -10,7 +10,7 @@ from precedent.engine.features.fields import AT
 from precedent.engine.features.line_columns import Lines
 from precedent.engine.model.changes import service_keys
 from precedent.engine.scores import Scores
-from precedent.engine.table import Array, among, logit, sigmoid
+from precedent.engine.table import Array, locate, logit, sigmoid, within
 
 Share = Annotated[float, Meta(ge=0, le=1)]
 
@@ -84,7 +84,8 @@ class Router:
         self.calibration, self.settings = calibration, settings
         self._ranks = np.array(calibration.novelty_ranks)
         self._levels = np.linspace(0, 1, len(self._ranks))
-        self._tested = np.array(calibration.tested) + 3
+        self._tested, self._blend = np.array(calibration.tested) + 3, np.array(calibration.blend)
+        self._exposed_services = np.sort(np.array(calibration.exposed, np.int64))
 
     def thresholds(self, org: int = 0) -> Thresholds:
         """Those that are set by hand take the place of the fitted ones."""
@@ -101,10 +102,10 @@ class Router:
 
     def unruled(self, scores: Scores) -> Array:
         """The chance of failing for anything but a finding."""
-        return np.clip(sigmoid(blend_inputs(scores, self._ranks) @ np.array(self.calibration.blend)), 0.001, 0.999)
+        return within(sigmoid(blend_inputs(scores, self._ranks) @ self._blend), 0.001, 0.999)
 
     def probability(self, scores: Scores) -> Array:
-        return np.minimum(1 - (1 - self.unruled(scores)) * (1 - scores.ruled), 0.999)
+        return with_findings(self.unruled(scores), scores)
 
     def interval(self, final: Array) -> tuple[Array, Array]:
         """Wilson's 90% interval, for as many claims as were tested at about this risk."""
@@ -143,7 +144,7 @@ class Router:
         if lines is None or not self.calibration.exposed:
             return False
         services = service_keys(lines.fields[:, AT["payer"]], lines.fields[:, AT["family"]])
-        return np.logical_or.reduceat(among(services, self.calibration.exposed), np.flatnonzero(lines.lead))
+        return np.logical_or.reduceat(locate(self._exposed_services, services) >= 0, lines.lead.nonzero()[0])
 
     def _conflict(self, scores: Scores) -> Array:
         """The vote is far from the model's risk for the same line, and further than so few voters would be by chance.
@@ -151,8 +152,8 @@ class Router:
         The blend has shown how far the model's risks are off as a whole, and that much is no disagreement.
         """
         offset, slope, *_ = self.calibration.blend
-        model = np.clip(sigmoid(offset + slope * logit(scores.line_risk)), 0.01, 0.99)
-        vote = np.clip(scores.vote, 1e-6, 1 - 1e-6)
+        model = within(sigmoid(offset + slope * logit(scores.line_risk)), 0.01, 0.99)
+        vote = within(scores.vote, 1e-6, 1 - 1e-6)
         divergence = vote * np.log(vote / model) + (1 - vote) * np.log((1 - vote) / (1 - model))
         return (np.abs(vote - model) > 0.25) & (scores.voters * divergence > 4)
 
@@ -163,12 +164,16 @@ class Router:
         return (scores.announced == 0) & ((scores.ruled >= FLAG_FLOOR) | ~held_up)
 
 
+def with_findings(unruled: Array, scores: Scores) -> Array:
+    return np.minimum(1 - (1 - unruled) * (1 - scores.ruled), 0.999)
+
+
 def blend_inputs(scores: Scores, ranks: Array) -> Array:
     line, voters, primary = scores.line_risk, scores.voters, logit(scores.unruled)
     inputs = np.zeros((5, scores.size))
     inputs[0], inputs[1] = 1, primary
     # How far the vote pulls the line's risk, when the model counts as ten more voters.
-    inputs[2] = logit((np.nan_to_num(scores.vote) * voters + 10 * line) / (voters + 10)) - logit(line)
+    inputs[2] = logit((np.fmax(scores.vote, 0) * voters + 10 * line) / (voters + 10)) - logit(line)
     # The stranger the claim, the less a low score can be trusted: a weight of 1 would take it to even odds.
     if len(ranks):
         inputs[3:] = sigmoid(2 * (scores.novelty - ranks[_STRANGE, None])) * np.maximum(-primary, 0)

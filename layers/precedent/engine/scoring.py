@@ -19,7 +19,7 @@ from precedent.engine.model.changes import apply_changes
 from precedent.engine.model.primary import PAYER_CLAIMS, Assessment
 from precedent.engine.precedents.indexing import Embedder
 from precedent.engine.precedents.search import Index, Precedents, Queries, Unavailable, find_precedents
-from precedent.engine.routing import Router, Settings
+from precedent.engine.routing import Settings
 from precedent.engine.rules.applying import HIGHEST, Breach, Verdicts, chance_of
 from precedent.engine.scores import Scores
 from precedent.engine.snapshot import Snapshot
@@ -69,7 +69,7 @@ class Scorer:
     expected_allowed: Callable[[Sequence[Claim], Array], Array] | None = None  # claims, charges → dollars by line
 
     def __post_init__(self) -> None:
-        self.model, self.router = self.bundle.model, Router(self.snapshot.calibration, self.settings)
+        self.model, self.router = self.bundle.model, self.snapshot.router_for(self.settings)
 
     def at_stake(self, claims: Sequence[Claim], lines: Lines) -> Array:
         return self.expected_allowed(claims, lines.billed) if self.expected_allowed else lines.billed

@@ -1,7 +1,7 @@
 """All that a scorer needs of what has been learned, beside the bundle and the index."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from functools import cached_property
 
 import msgspec
@@ -14,7 +14,7 @@ from precedent.engine.features.counts import Counts
 from precedent.engine.layout import FORMAT, check_format
 from precedent.engine.model.changes import Changes, find_changes
 from precedent.engine.precedents.segments import Segments
-from precedent.engine.routing import Calibration
+from precedent.engine.routing import Calibration, Router, Settings
 from precedent.engine.rules.applying import RuleApplier
 from precedent.engine.rules.examples import Examples, examples_of
 from precedent.engine.rules.learning import LearnedRules
@@ -38,6 +38,7 @@ class Snapshot:
     rulebook: Rulebook
     examples: Examples
     calibration: Calibration
+    _router: Router | None = field(default=None, init=False, repr=False, compare=False)
 
     @staticmethod
     def of(segments: Segments, counts: Counts, ruled: Array, rules: LearnedRules, bundle: Bundle) -> "Snapshot":
@@ -50,6 +51,12 @@ class Snapshot:
     @cached_property
     def applier(self) -> RuleApplier:
         return RuleApplier(self.rulebook)
+
+    def router_for(self, settings: Settings) -> Router:
+        router = self._router
+        if not (router and router.calibration is self.calibration and router.settings == settings):
+            router = self._router = Router(self.calibration, settings)
+        return router
 
     def counts_for(self, cohorts: Cohorts, fields: Array) -> Counts:
         """Counts that have every group of these lines. A snapshot that is not all in memory gives no others."""

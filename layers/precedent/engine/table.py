@@ -33,14 +33,14 @@ def stack(tables: Sequence[Table]) -> Table:
 
 def spans(starts: Array, lengths: Array) -> Array:
     """The ranges `start .. start + length`, one after another."""
-    return np.arange(lengths.sum()) + np.repeat(starts - (np.cumsum(lengths) - lengths), lengths)
+    return np.arange(lengths.sum()) + (starts - (lengths.cumsum() - lengths)).repeat(lengths)
 
 
 def run_starts(ordered: Array) -> Array:
     """Where each run of equal values begins."""
-    begins = np.ones(len(ordered), bool)
-    begins[1:] = ordered[1:] != ordered[:-1]
-    return np.flatnonzero(begins)
+    begins = np.empty(len(ordered), bool)
+    begins[:1], begins[1:] = True, ordered[1:] != ordered[:-1]
+    return begins.nonzero()[0]
 
 
 def distinct(values: Array) -> Array:
@@ -68,7 +68,7 @@ def repeats(values: Array) -> Array:
 
 def first_distinct(group: Array, values: Array, most: int) -> tuple[Array, Array]:
     """The positions of each group's first few distinct 32-bit values, and their places in it. `group` is in order."""
-    at = np.flatnonzero(~repeats((group << 32) | values))
+    (at,) = (~repeats((group << 32) | values)).nonzero()
     place = np.arange(len(at)) - group[at].searchsorted(group[at])
     fits = place < most
     return at[fits], place[fits]
@@ -146,8 +146,13 @@ class _HashTable:
         return ((keys * self._mixer) >> self._shift).view(np.int64)
 
 
+def within(values: Array, least: float, most: float) -> Array:
+    """As `np.clip`, whose call costs as much as three of these."""
+    return np.minimum(np.maximum(values, least), most)
+
+
 def logit(p: Array) -> Array:
-    p = np.minimum(np.maximum(p, 1e-6), 1 - 1e-6)
+    p = within(p, 1e-6, 1 - 1e-6)
     return np.log(p / (1 - p))
 
 

@@ -137,8 +137,8 @@ def decide_records(
 ) -> list[Decided]:
     """In order. The records need not be stored: they count as each other's history all the same."""
     jobs = [(_scorer_if_any(stores, some[0].claim.provider_org_id), some) for some in _pieces(stores, records)]
-    with ThreadPoolExecutor(CORES) as pool:
-        results = (pool.map if len(jobs) > 1 else map)(lambda job: _decide(stores, *job), jobs)
+    with ThreadPoolExecutor(CORES) if len(jobs) > 1 else nullcontext() as pool:
+        results = (pool.map if pool else map)(lambda job: _decide(stores, *job), jobs)
         decided = _gathered(results, len(records), progress, keep)
     return [decided[id(record)] for record in records]
 

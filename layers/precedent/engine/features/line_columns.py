@@ -50,7 +50,7 @@ class _InClaims(Protocol):
 
 
 def claim_of(lines: _InClaims) -> Array:
-    return np.cumsum(lines.lead) - 1
+    return lines.lead.cumsum() - 1
 
 
 K = TypeVar("K", bound=Counted)

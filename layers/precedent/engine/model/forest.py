@@ -29,6 +29,15 @@ class _Splits(NamedTuple):
     right: Array
 
 
+class _Paths(NamedTuple):
+    """The splits are in order of depth, and the last stands above every root."""
+
+    to_splits: Array  # the row of the answers that leads to each from its parent
+    levels: list[tuple[slice, Array]]  # the splits at each depth below the roots, and their parents
+    to_leaves: Array  # leaf × tree
+    above_leaves: Array
+
+
 class Forest:
     def __init__(self, models: Sequence[str], rows: Sequence[Array]) -> None:
         """`models` are in LightGBM's text format, or empty. `rows` say where each one's features will be found."""
@@ -74,9 +83,11 @@ class Forest:
                 answers[some] = np.packbits(compare(features.take(self._rows[some], 0), self._bounds[some]), 1)
         np.invert(answers[:tests], out=answers[tests:_ALL])
         answers[_ALL] = 0xFF
-        reached = answers.take(self._paths[0], 0)  # leaf × tree × byte
-        for level in self._paths[1:]:
-            reached &= answers.take(level, 0)
+        paths = self._paths
+        at_split = answers.take(paths.to_splits, 0)
+        for level, parents in paths.levels:
+            at_split[level] &= at_split.take(parents, 0)
+        reached = answers.take(paths.to_leaves, 0) & at_split.take(paths.above_leaves, 0)  # leaf × tree × byte
         bits = np.unpackbits(np.bitwise_or.reduce(reached.take(self._with_bit, 0), 1), 2, lines)
         leaves = np.einsum("b,btl->tl", self._bits, bits)
         # A model at a time, so that its values stay in the cache.
@@ -87,8 +98,8 @@ def _numbers(model: str, name: str, kind: type) -> Array:
     return np.array(" ".join(re.findall(f"\n{name}=(.*)", model)).split(), kind)
 
 
-def _paths(splits: _Splits, leaves: Array, width: int, goes_left: Array, goes_right: Array) -> Array:
-    """Level × leaf × tree: the answers that lead to a leaf, from its parent up. A lone leaf is found by default."""
+def _paths(splits: _Splits, leaves: Array, width: int, goes_left: Array, goes_right: Array) -> _Paths:
+    """A tree's lone leaf is never reached, and is found by default."""
     tree = np.repeat(np.arange(len(leaves)), leaves - 1)
     root, split = tree.searchsorted(tree), np.arange(len(tree))
     # The nodes are the splits, then each tree's leaves, then one that stands above every root.
@@ -100,8 +111,12 @@ def _paths(splits: _Splits, leaves: Array, width: int, goes_left: Array, goes_ri
     for child, side in ((splits.left, goes_left), (splits.right, goes_right)):
         node = np.where(child < 0, len(tree) + ~child * len(leaves) + tree, root + child)
         parent[node], answer[node] = split, side
+    depth, above = np.zeros(len(tree), int), parent[: len(tree)]
+    while (above >= 0).any():
+        depth, above = depth + (above >= 0), parent[above]
+    order = np.append(depth.argsort(kind="stable"), -1)
+    place = np.append(order[:-1].argsort(), -1)
+    ends = np.bincount(depth).cumsum().tolist()
+    levels = [(slice(start, end), place[parent[order[start:end]]]) for start, end in pairwise(ends)]
     node = len(tree) + np.arange(width * len(leaves)).reshape(width, -1)
-    levels = [answer[node]]
-    while (parent[node := parent[node]] >= 0).any():
-        levels.append(answer[node])
-    return np.array(levels)
+    return _Paths(answer[order], levels, answer[node], place[parent[node]])

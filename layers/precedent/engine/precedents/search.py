@@ -8,7 +8,7 @@ import numpy as np
 from precedent.engine.columns import Columns, concatenate
 from precedent.engine.features.fields import AT
 from precedent.engine.features.line_columns import PAID
-from precedent.engine.table import Array, by_two, locate, repeats
+from precedent.engine.table import Array, by_two, locate, repeats, within
 
 FETCHED, VOTERS, SHOWN = 20, 10, 5
 
@@ -135,6 +135,6 @@ def nearest(hits: Hits, queries: Queries, count: int) -> RankedHits:
 def take_vote(hits: RankedHits, size: int, near: float) -> Precedents:
     query = hits.query
     best = np.arange(hits.size) - hits.rank
-    weight = 0.5 ** np.clip((hits.day[best] - hits.day) / _HALF_LIFE_DAYS, 0, 3) / (1 + 2 * hits.distance / near)
+    weight = 0.5 ** within((hits.day[best] - hits.day) / _HALF_LIFE_DAYS, 0, 3) / (1 + 2 * hits.distance / near)
     voters, denied = np.bincount(query, weight, size), np.bincount(query, weight * (hits.outcome > PAID), size)
     return Precedents(hits, np.where(voters > 0, (denied + _DOUBT * _USUAL) / (voters + _DOUBT), np.nan), voters)
