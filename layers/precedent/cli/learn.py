@@ -5,6 +5,7 @@ import click
 from precedent.cli.learning_process import LearningProcess, learning_process
 from precedent.cli.options import home_option, org_option
 from precedent.cli.reading import print_warnings, printable, reading_options
+from precedent.tuning import collect_seldom
 
 
 @click.command("learn")
@@ -19,6 +20,7 @@ def command(files: tuple[str, ...], org: str, column_map: dict[str, str], home: 
     whole folders. No retraining is needed. Giving a file twice, or files in another order, does no harm. An answer
     whose claim has not been seen is kept until it is.
     """
+    collect_seldom(in_bulk=True)
     with learning_process(home, files) as process:
         _learn(files, org, column_map, home, process)
 

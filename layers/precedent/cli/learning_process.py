@@ -13,6 +13,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from precedent.cli.child_process import set_up_child
+from precedent.tuning import collect_seldom
 
 if TYPE_CHECKING:
     from precedent.service.learn import Learned
@@ -84,6 +85,7 @@ def _are_large(files: Sequence[str]) -> bool:
 def _run(pipe: Connection, home: str | None) -> None:
     """After any fault it just ends. The command then does the work itself, and reports what goes wrong."""
     set_up_child()
+    collect_seldom(in_bulk=True)
     with suppress(Exception):
         from precedent.service.learn import refresh
         from precedent.stores.artifacts import works_for_the_writer

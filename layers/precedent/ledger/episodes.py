@@ -93,8 +93,7 @@ def episodes_touched(
     known = new = list(log.of_patients(whole) if records is None else records)
     while True:
         others = [record for record in log.related(new) if record.patient not in whole]
-        left_out = unwanted and unwanted - may_be_linked([*known, *others])
-        episodes = episodes_of(record for record in (*known, *others) if record.key not in left_out)
+        episodes = episodes_of([*known, *others], unwanted)
         episodes = [episode for episode in episodes if not whole.isdisjoint(episode.patients)] if others else episodes
         reached = {patient for episode in episodes for patient in episode.patients} - whole if others else set()
         if not reached:
@@ -111,10 +110,11 @@ def may_share_an_episode(log: Log, records: Sequence[Record]) -> list[Record]:
     return [record for record in records if record.key in linked]
 
 
-def episodes_of(records: Iterable[Record]) -> list[Episode]:
-    """Each record is in exactly one. The order of the records does not matter."""
-    services = Services()
-    ordered = sorted(records, key=sent_order)
+def episodes_of(records: Iterable[Record], unwanted: Set[int] = frozenset()) -> list[Episode]:
+    """Each record is in exactly one, unless it is alone and has an `unwanted` key. Their order does not matter."""
+    services, records = Services(), list(records)
+    linked = may_be_linked(records)
+    ordered = sorted((x for x in records if x.key in linked or x.key not in unwanted), key=sent_order)
     leaders: dict[int, int] = {}
 
     def leader(key: int) -> int:
@@ -125,6 +125,9 @@ def episodes_of(records: Iterable[Record]) -> list[Episode]:
 
     for record in ordered:
         leaders[record.key] = record.key
+        if record.key not in linked:
+            services.of_record[record.key] = [[attempt] for attempt in _attempts(record)]
+            continue
         for earlier in services.add(record, _attempts(record)):
             leaders[leader(record.key)] = leader(earlier.key)
     members = defaultdict(list)

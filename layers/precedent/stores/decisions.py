@@ -15,6 +15,23 @@ unpack_decision = Unpacker(Decision, "decision")
 _as_json = json.Encoder().encode
 
 
+class Summary(Struct, gc=False):
+    """What the worklist and forgetting read of a decision. In a home it is stored beside the whole."""
+
+    recommendation: Recommendation
+    expected_loss: float
+    first_reason: str
+    claim_numbers: list[str]  # its own, and its cases'
+
+    @staticmethod
+    def of(decision: Decision) -> "Summary":
+        numbers = [decision.claim_id, *[case.claim_id for case in decision.supporting_cases if case.claim_id]]
+        return Summary(decision.recommendation, decision.expected_loss, decision.first_reason, numbers)
+
+
+unpack_summary = Unpacker(Summary, "summary")
+
+
 class PackedDecision(Struct, array_like=True, gc=False):
     """A decision as a worker hands it back: ready to store and to write, with the few fields that bulk work reads."""
 
@@ -44,11 +61,10 @@ def unpacked(decision: AnyDecision) -> Decision:
 
 
 def as_stored(decision: AnyDecision) -> tuple[bytes, bytes]:
-    """The decision; and the numbers of its claim and its cases, in which forgetting can search without opening it."""
-    if not isinstance(decision, Decision):
-        return decision.stored
-    cited = [case.claim_id for case in decision.supporting_cases if case.claim_id]
-    return pack(decision, quickly=True), pack([decision.claim_id, *cited])
+    """The decision, and its summary."""
+    if isinstance(decision, Decision):
+        return pack(decision, quickly=True), pack(Summary.of(decision))
+    return decision.stored
 
 
 def as_json(decision: AnyDecision) -> bytes:
@@ -73,6 +89,9 @@ class Decisions(Protocol):
 
     def get(self, keys: Collection[int]) -> dict[int, Decision]:
         """By record key, for those that have one."""
+
+    def summaries(self, keys: Collection[int]) -> dict[int, Summary]:
+        """Likewise."""
 
     def calibration_samples(self, keys: Collection[int], version: str) -> dict[int, bytes]:
         """By record key, for those that this bundle scored before their outcome came."""

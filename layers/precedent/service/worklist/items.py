@@ -14,7 +14,7 @@ from precedent.ledger.episodes import Episode
 from precedent.ledger.resolutions import line_mark
 from precedent.ledger.service_lines import ServiceLine
 from precedent.service.worklist.open_balances import OpenBalance, open_balances
-from precedent.stores.decisions import AnyDecision
+from precedent.stores.decisions import AnyDecision, Summary
 from precedent.stores.work import content_marks, short_line_mark
 from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, Item, ShortLine
 
@@ -27,7 +27,7 @@ def is_unanswered(record: Record) -> bool:
     return not (record.superseded or record.voided or record.answers or any(record.current_outcomes))
 
 
-def before_item(record: Record, decision: AnyDecision, episode_keys: Sequence[int]) -> Item:
+def before_item(record: Record, decision: AnyDecision | Summary, episode_keys: Sequence[int]) -> Item:
     claim = record.claim
     return _item(
         record,

@@ -10,7 +10,7 @@ from precedent.ledger.episodes import Episode, may_share_an_episode
 from precedent.service.costs.model_store import estimator_for
 from precedent.service.worklist.items import before_item, is_unanswered, open_items
 from precedent.service.worklist.work import carry_over, read_work, with_work, worked_episodes
-from precedent.stores.decisions import Decided
+from precedent.stores.decisions import Decided, Summary
 from precedent.stores.interface import Stores
 from precedent.stores.migrations.work import move_work_of
 from precedent.stores.worklist import AT_ONCE, BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, Item, queued
@@ -104,7 +104,8 @@ def everyones(stores: Stores, queues: Sequence[str]) -> Iterator[Item]:
 def _before_items(stores: Stores, episodes: Sequence[Episode], unstored: Mapping[int, Decision]) -> list[Item]:
     """Scored claims that did not pass, and those that passed and that someone is holding."""
     waiting = [(record, episode) for episode in episodes for record in episode.records if is_unanswered(record)]
-    decisions = {**stores.decisions.get([x.key for x, _ in waiting if x.key not in unstored]), **unstored}
+    decisions = stores.decisions.summaries([x.key for x, _ in waiting if x.key not in unstored])
+    decisions |= {key: Summary.of(decision) for key, decision in unstored.items()}
     waiting = [(record, episode) for record, episode in waiting if record.key in decisions]
     items = [
         before_item(record, decisions[record.key], episode.keys)

@@ -7,7 +7,7 @@ from precedent.engine.decision import Decision
 from precedent.stores.aws.dynamo import DynamoTable, Item, item, key_in
 from precedent.stores.aws.layout import PARTITION
 from precedent.stores.aws.retrying import at_once, pieces
-from precedent.stores.decisions import Decided
+from precedent.stores.decisions import Decided, Summary
 from precedent.stores.encoding import Unpacker, mentions_any, pack
 from precedent.stores.traces import Traces
 
@@ -36,6 +36,9 @@ class DynamoDecisions:
 
     def get(self, keys: Collection[int]) -> dict[int, Decision]:
         return {key: _decode(x["body"]["B"]) for key, x in self._read(keys, f"{PARTITION}, body").items()}
+
+    def summaries(self, keys: Collection[int]) -> dict[int, Summary]:
+        return {key: Summary.of(decision) for key, decision in self.get(keys).items()}
 
     def calibration_samples(self, keys: Collection[int], version: str) -> dict[int, bytes]:
         found = self._read(keys, _TRIAL).items()

@@ -13,6 +13,7 @@ from precedent.engine.decision import Decision
 from precedent.ledger.facts import LedgerRow
 from precedent.ledger.state import LedgerState
 from precedent.stores.audit import Event
+from precedent.stores.decisions import unpack_summary
 from precedent.stores.encoding import NewerFormat, Unpacker
 from precedent.stores.local.database import Database
 from precedent.stores.local.home import DATABASE, MODELS
@@ -52,6 +53,7 @@ _ROWS: dict[str, tuple[str, Callable[..., object]]] = {
         "SELECT b.body FROM decisions d LEFT JOIN decision_bodies b ON b.id = d.body",
         Unpacker(Decision, "decision"),
     ),
+    "decisions' summaries": ("SELECT summary FROM decision_bodies WHERE summary NOT NULL", unpack_summary),
     "audit trail": ("SELECT body FROM audit", Unpacker(Event, "event")),
     "worklist": ("SELECT body FROM worklist", Unpacker(Item, "item")),
 }

@@ -5,20 +5,20 @@ from collections.abc import Callable, Collection, Sequence
 import msgspec
 
 from precedent.engine.decision import Decision
-from precedent.stores.decisions import Decided, as_stored, unpack_decision
+from precedent.stores.decisions import Decided, Summary, as_stored, unpack_decision, unpack_summary
 from precedent.stores.encoding import mentions_any
 from precedent.stores.local.database import Database, insert
 from precedent.stores.traces import Traces
 
 # The bodies are large, so they are appended to a table of their own, and the rows that are searched stay narrow.
+# Those that were stored before format 3 have no summary.
 _SCHEMA = """
-CREATE TABLE IF NOT EXISTS decision_bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL, claim_numbers BLOB);
+CREATE TABLE IF NOT EXISTS decision_bodies (id INTEGER PRIMARY KEY, body BLOB NOT NULL, summary BLOB);
 CREATE TABLE IF NOT EXISTS decisions (
     key INTEGER PRIMARY KEY, body INTEGER NOT NULL, trial_version TEXT, trial BLOB
 )"""
 _KEEPING_THE_SAMPLE = """ON CONFLICT DO UPDATE SET body = excluded.body,
     trial_version = coalesce(excluded.trial_version, trial_version), trial = coalesce(excluded.trial, trial)"""
-_SEARCHED = "SELECT id, coalesce(claim_numbers, body) FROM decision_bodies"  # format 2 stored no claim numbers
 _AMONG = "IN (SELECT value FROM json_each(?))"
 
 
@@ -48,6 +48,15 @@ class SqliteDecisions:
         with self._db.faults():
             return {key: unpack_decision(body) for key, body in self._db.connection.execute(query, _listed(keys))}
 
+    def summaries(self, keys: Collection[int]) -> dict[int, Summary]:
+        query = f"SELECT key, summary FROM decisions d JOIN decision_bodies b ON b.id = d.body WHERE key {_AMONG}"
+        with self._db.faults():
+            rows = self._db.connection.execute(query, _listed(keys)).fetchall()
+        found = {key: unpack_summary(summary) for key, summary in rows if summary}
+        if len(found) < len(rows):
+            found |= {key: Summary.of(x) for key, x in self.get([key for key, _ in rows if key not in found]).items()}
+        return found
+
     def calibration_samples(self, keys: Collection[int], version: str) -> dict[int, bytes]:
         query = f"SELECT key, trial FROM decisions WHERE key {_AMONG} AND trial_version = ?"
         with self._db.faults():
@@ -64,7 +73,8 @@ class SqliteDecisions:
         with self._db.transaction() as sql:
             gone, edited = [], []
             if only:
-                mentions, bodies = mentions_any(only.claim_ids), sql.execute(_SEARCHED)
+                mentions = mentions_any(only.claim_ids)
+                bodies = sql.execute("SELECT id, coalesce(summary, body) FROM decision_bodies")
                 rows = sql.execute(f"{query} WHERE +d.body {_AMONG}", _listed([at for at, x in bodies if mentions(x)]))
             for key, at, body in rows if only else sql.execute(query):
                 decision = unpack_decision(body)
@@ -73,7 +83,7 @@ class SqliteDecisions:
                 elif after is not decision:
                     edited.append((*as_stored(after), at))
             self.remove(gone)
-            sql.executemany("UPDATE decision_bodies SET body = ?, claim_numbers = ? WHERE id = ?", edited)
+            sql.executemany("UPDATE decision_bodies SET body = ?, summary = ? WHERE id = ?", edited)
 
 
 def _listed(keys: Collection[int]) -> tuple[str]:

@@ -35,10 +35,10 @@ def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
         sql.execute(statement)
 
 
-def _claim_numbers_beside_decisions(sql: sqlite3.Connection) -> None:
-    """The decisions that are there already get none, and are searched whole."""
+def _summaries_beside_decisions(sql: sqlite3.Connection) -> None:
+    """The decisions that are there already get none, and are read whole."""
     if _has_table(sql, "decision_bodies"):
-        sql.execute("ALTER TABLE decision_bodies ADD COLUMN claim_numbers BLOB")
+        sql.execute("ALTER TABLE decision_bodies ADD COLUMN summary BLOB")
 
 
 def _has_table(sql: sqlite3.Connection, name: str) -> bool:
@@ -48,7 +48,7 @@ def _has_table(sql: sqlite3.Connection, name: str) -> bool:
 # By the `user_version` that each one starts from. A new table needs no step: its store creates it.
 CHANGES: dict[int, Callable[[sqlite3.Connection], None]] = {
     1: _one_body_for_each_entry,
-    2: _claim_numbers_beside_decisions,
+    2: _summaries_beside_decisions,
 }
 FORMAT = max(CHANGES) + 1
 
