@@ -9,10 +9,9 @@ import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
-from pathlib import Path
 from typing import TYPE_CHECKING
 
-from precedent.cli.child_process import set_up_child
+from precedent.cli.child_process import are_large, set_up_child
 from precedent.tuning import collect_seldom
 
 if TYPE_CHECKING:
@@ -62,7 +61,7 @@ class LearningProcess:
 def learning_process(home: str | None, files: Sequence[str]) -> Iterator[LearningProcess | None]:
     """None where it would save no time."""
     process = None
-    if (os.cpu_count() or 1) > 1 and _are_large(files):
+    if (os.cpu_count() or 1) > 1 and are_large(files, LEAST_BYTES):
         with suppress(OSError):
             process = LearningProcess(home)
     try:
@@ -70,16 +69,6 @@ def learning_process(home: str | None, files: Sequence[str]) -> Iterator[Learnin
     finally:
         if process:
             process.close()
-
-
-def _are_large(files: Sequence[str]) -> bool:
-    size = 0
-    with suppress(OSError):  # the readers name the cause
-        for given in map(Path, files):
-            for path in given.rglob("*") if given.is_dir() else [given]:
-                if (size := size + path.stat().st_size) >= LEAST_BYTES:
-                    return True
-    return False
 
 
 def _run(pipe: Connection, home: str | None) -> None:

@@ -16,6 +16,8 @@ if TYPE_CHECKING:
     from precedent.service.executor import Executor
     from precedent.stores.interface import Stores
 
+_BULK_BYTES = 10_000_000  # files this large will need the workers, which can get ready before any claim is read
+
 
 def _files_or_open(context: click.Context, _argument: click.Parameter, files: tuple[str, ...]) -> tuple[str, ...]:
     stored, release = context.params.get("stored"), context.params.get("release")
@@ -76,6 +78,7 @@ def command(
     """
     from precedent.claims.readers.files import read_files
     from precedent.cli import terminal
+    from precedent.cli.child_process import are_large
     from precedent.cli.decisions import Tally, exit_if_held
     from precedent.cli.workers import executor_for
     from precedent.service.export import check_destination
@@ -101,6 +104,8 @@ def command(
         terminal.progress_bars("Reading claims") as progress,
         executor_for(stores, home, engine, master) as executor,
     ):
+        if are_large(files, _BULK_BYTES):
+            executor.start()
         scoring = partial(score, stores, intake=intake, org=org, dry_run=dry_run, progress=progress, executor=executor)
         if release:
             from precedent.service.release.splitting import release_files

@@ -1,5 +1,6 @@
 """The command's executors. The default is a process for each core: threads would mostly wait for the interpreter."""
 
+import atexit
 import importlib
 import multiprocessing
 import os
@@ -92,6 +93,7 @@ class Processes(InProcess):
 def _set_up_worker() -> None:
     set_up_child()
     collect_seldom(in_bulk=True)
+    atexit.register(os._exit, 0)  # it has written nothing, and the command would wait while it freed its memory
     if sys.platform != "win32":
         os.nice(10)  # the command's own process files and stores, and every worker waits on it
 

@@ -1,7 +1,9 @@
 """Decisions as a file: JSON Lines with everything, or a table with what a biller works from."""
 
 import os
+from collections import deque
 from collections.abc import Iterable
+from concurrent.futures import ThreadPoolExecutor
 from itertools import islice
 from pathlib import Path
 
@@ -9,8 +11,10 @@ from precedent.claims.problems import PrecedentError
 from precedent.claims.writers.table import write_table
 from precedent.claims.writers.whole import STANDARD_OUTPUT, refuse_to_overwrite, whole_or_nothing
 from precedent.engine.decision import Decision
+from precedent.engine.shards import in_turn
 from precedent.stores.decisions import AnyDecision, as_json, unpacked
 
+_WRITTEN_AT_ONCE = 1000  # decisions, by another thread while the next are gathered
 _TABLES = (".csv", ".xlsx")
 _OWN_COLUMNS = (
     *("claim_id", "provider_org_id", "payer_id", "recommendation", "confidence", "final_denial_probability"),
@@ -40,9 +44,9 @@ def write_decisions(out: str, decisions: Iterable[AnyDecision]) -> None:
         write_table(out, HEADER, (as_row(unpacked(decision)) for decision in decisions))
         return
     remaining = map(as_json, decisions)
-    with whole_or_nothing(out) as file:
-        while some := list(islice(remaining, 100)):
-            file.write(b"\n".join([*some, b""]))
+    texts = iter(lambda: b"\n".join([*islice(remaining, _WRITTEN_AT_ONCE), b""]), b"")
+    with whole_or_nothing(out) as file, ThreadPoolExecutor(1) as writer:
+        deque(in_turn(writer, file.write, texts, ahead=4), maxlen=0)
 
 
 def as_row(decision: Decision) -> list[object]:

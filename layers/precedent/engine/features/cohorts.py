@@ -94,7 +94,11 @@ class Cohorts:
         self._gates = np.arange(len(gates))[:, None] == gate
         padded = [(*columns, gates.index(cohort.exemptions)) for columns, cohort in zip(padded, self.all)]
         # Many cohorts group by the same fields, for different reasons: hash each grouping once.
-        self._columns, self._grouping = np.unique(np.array(padded), axis=0, return_inverse=True)
+        groupings = sorted(set(padded), key=lambda columns: (columns[:-1].count(AT["blank"]), columns))
+        self._grouping = np.array(list(map({each: at for at, each in enumerate(groupings)}.get, padded)))
+        *by_place, self._gate = np.array(groupings).T
+        # The widest come first, so those that have a second field, or a third, are the first so many.
+        self._columns = [columns[columns != AT["blank"]] for columns in by_place]
         self._leaning = np.array([-1 if cohort.several in BEST_OF else 1 for cohort in self.all[self.plain :]], np.int8)
         self._slots = np.array([AT[cohort.several] for cohort in self.all if cohort.several], int)
         self._slots = self._slots[:, None] + np.arange(SLOTS)
@@ -103,10 +107,12 @@ class Cohorts:
     def keys(self, fields: Array) -> "Keys":
         columns = np.ascontiguousarray(fields.T)
         exempted = self._gates @ (columns[self._tested] == self._exempting[:, None])
-        mixed = (exempted * _EXEMPT_MIXER)[self._columns[:, -1]]
-        for at in range(MAX_FIELDS):
-            mixed += columns[self._columns[:, at]] * _MIXERS[at]
-        plain = (mixed >> _ID_BITS)[self._grouping[: self.plain]] | self._prefix[: self.plain, None]
+        mixed = (exempted * _EXEMPT_MIXER).take(self._gate, 0)
+        for some, mixer in zip(self._columns, _MIXERS):
+            mixed[: len(some)] += columns.take(some, 0) * mixer
+        plain = mixed.take(self._grouping[: self.plain], 0)
+        plain >>= _ID_BITS
+        plain |= self._prefix[: self.plain, None]
         values = columns[self._slots]
         cohort, slot, line = np.nonzero(values)
         several = mixed[self._grouping[self.plain + cohort], line] + values[cohort, slot, line] * _MIXERS[-1]
@@ -145,9 +151,10 @@ class Keys:
         risk = np.full(self._several, -np.inf, np.float32)
         risk[self._at] = risk_of_several * self._leaning[self._at[0]]
         slots = risk.argmax(1)
-        chosen = np.zeros((self._plain[0] + self._several[0], self._plain[1], *values.shape[1:]), values.dtype)
+        chosen = np.empty((self._plain[0] + self._several[0], self._plain[1], *values.shape[1:]), values.dtype)
+        chosen[self._plain[0] :] = 0
         chosen[: self._plain[0]] = values[:first].reshape(*self._plain, *values.shape[1:])
         cohort, slot, line = self._at
-        won = slots[cohort, line] == slot
-        chosen[self._plain[0] + cohort[won], line[won]] = values[first:][won]
+        (won,) = (slots[cohort, line] == slot).nonzero()
+        chosen[self._plain[0] + cohort[won], line[won]] = values.take(first + won, 0)
         return chosen, slots

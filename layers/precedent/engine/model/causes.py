@@ -100,6 +100,7 @@ class Evidence:
 
     def of(self, counts: Array, lines: Described, surprise: Array, strangeness: Array) -> Array:
         """Row × line: the cohorts' counts as rates, each cause's highest rates, the terms, and the line's own."""
+        counts = counts.transpose(2, 0, 1).copy().transpose(1, 2, 0)  # each kind of count together, for speed
         matrix = np.empty((self.height, lines.size), np.float32)
         rates, highest, terms, before, own = (matrix[block] for block in self._blocks)
         rates = rates.reshape(len(counts), _PER_COHORT, lines.size)
