@@ -61,11 +61,13 @@ def kills(world: Path, scratch: Path) -> bool:
         answers = weeks[number - 2].glob("responses/*") if number > 1 else ()  # or its claims would count as sent
         for path in (*answers, *week.glob("eligibility/*"), *week.glob("claims/*")):
             shutil.copyfile(path, folder / f"{week.name}-{path.name}")
+        latest = 2.5  # seconds
         while killed < KILLS * number // len(weeks):
             with subprocess.Popen(watch, stdout=subprocess.PIPE) as watcher:
-                time.sleep(chance.uniform(0.5, 2.5))
+                time.sleep(chance.uniform(latest / 5, latest))
                 if watcher.poll() is not None:  # the week is done, so it is given again, which must change nothing
                     shutil.copyfile(week / "claims" / "professional.837.gz", folder / "again.837.gz")
+                    latest *= 0.7  # or on a quick machine no kill would come in time
                     continue
                 watcher.kill()
             killed += 1
