@@ -17,6 +17,12 @@ def collect_seldom(*, in_bulk: bool = False) -> None:
     gc.set_threshold(2_000_000 if in_bulk else 200_000, 50, 100)
 
 
+def never_free(objects: list[object]) -> None:
+    """For a process that is ending. To free a large batch, one object at a time, would take it a second."""
+    objects.append(objects)
+    gc.freeze()
+
+
 def let_children_reuse_memory() -> None:
     """Or else glibc hands a worker's arrays back to the system after each piece, and asks for them again."""
     os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))

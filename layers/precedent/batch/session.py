@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING
 
 from precedent.claims.problems import PrecedentError
 from precedent.engine.shards import CORES
+from precedent.tuning import let_children_reuse_memory
 
 if TYPE_CHECKING:
     from pyspark import SparkContext
@@ -75,6 +76,7 @@ def _started(master: str, folder: Path) -> "SparkContext":
         options |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
         environment |= _on_this_machine(folder)
         environment["SPARK_SUBMIT_OPTS"] += f" {_BESIDE_PYTHON}"
+    let_children_reuse_memory()
     before = dict(os.environ)
     os.environ.update(environment)
     try:

@@ -75,10 +75,10 @@ def name_key(claim: Claim) -> int:
 
     Sources differ in the order of a name's parts, and in whether they give an initial.
     """
-    return _name_key(claim.provider_org_id, claim.patient_name) if claim.patient_name else 0
+    return name_key_of(claim.provider_org_id, claim.patient_name) if claim.patient_name else 0
 
 
 @lru_cache(maxsize=1024)  # one claim's is asked for many times in a row
-def _name_key(org: str, name: str) -> int:
+def name_key_of(org: str, name: str) -> int:
     words = sorted(_WORD.findall(name.upper()))
     return key_of("name", org, *words) if len(words) > 1 else 0

@@ -11,8 +11,10 @@ _FIELDS = {name: (field in LINE_FIELDS, attrgetter(field.attribute), field.blank
 
 def source_has(claim: Claim, name: str) -> bool:
     """Whether the source has a place for a named field of the claim or its lines, filled or not. An 837 has all."""
+    if name in claim.origin.blank_fields:
+        return True
     is_on_lines, value_of, blank = _FIELDS[name]
     for part in claim.lines if is_on_lines else (claim,):
         if value_of(part) != blank:
             return True
-    return name in claim.origin.blank_fields or elements.is_x12(claim.elements)
+    return elements.is_x12(claim.elements)

@@ -7,7 +7,7 @@ import sys
 import click
 
 from precedent.claims.problems import PrecedentError
-from precedent.tuning import collect_seldom, multiply_on_one_thread
+from precedent.tuning import collect_seldom, multiply_on_one_thread, never_free
 
 # Each is `command` in the module of the same name, in the order that --help lists them.
 COMMANDS = (
@@ -78,10 +78,10 @@ def precedent() -> None:
     """
 
 
-def run(args: list[str] | None = None) -> int:
-    """Gives the exit status."""
+def run(args: list[str] | None = None, left_over: list[object] | None = None) -> int:
+    """Gives the exit status. The command puts in `left_over` what it has made that would be slow to free."""
     try:
-        precedent.main(args, prog_name="precedent")
+        precedent.main(args, prog_name="precedent", obj=left_over)
     except (PrecedentError, OSError) as error:
         click.echo(f"Error: {error}", err=True)
         return 2
@@ -92,4 +92,7 @@ def run(args: list[str] | None = None) -> int:
 def main() -> None:
     collect_seldom()
     multiply_on_one_thread()
-    sys.exit(run())
+    left_over: list[object] = []
+    status = run(None, left_over)
+    never_free(left_over)
+    sys.exit(status)

@@ -2,7 +2,7 @@
 
 import os
 from collections import Counter, deque
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from functools import partial
 from typing import TYPE_CHECKING
 
@@ -14,9 +14,8 @@ from precedent.cli.reading import reading_options
 if TYPE_CHECKING:
     from precedent.engine.decision import Decision
     from precedent.service.executor import Executor
+    from precedent.stores.decisions import AnyDecision, Decided
     from precedent.stores.interface import Stores
-
-_BULK_BYTES = 10_000_000  # files this large will need the workers, which can get ready before any claim is read
 
 
 def _files_or_open(context: click.Context, _argument: click.Parameter, files: tuple[str, ...]) -> tuple[str, ...]:
@@ -76,15 +75,14 @@ def command(
 
     A release also takes the held claims that a person has since cleared. With no FILE, it takes only those.
     """
-    from precedent.claims.readers.files import read_files
     from precedent.cli import terminal
-    from precedent.cli.child_process import are_large
     from precedent.cli.decisions import Tally, exit_if_held
-    from precedent.cli.workers import executor_for
+    from precedent.cli.workers import executor_for, started_for
     from precedent.service.export import check_destination
     from precedent.service.intake import Intake
     from precedent.service.stores import open_stores
     from precedent.service.workflow import score
+    from precedent.service.x12_reading import read_files_on
 
     if stored and (org or column_map):
         raise click.UsageError("--org and --map are for files, and --open reads none.")
@@ -93,6 +91,7 @@ def command(
     if out:
         check_destination(out, files)
     stores, intake, tally = open_stores(home), Intake(), Tally()
+    left_over = click.get_current_context().ensure_object(list)
     if stored:
         with terminal.progress_bars("Scoring open claims"), executor_for(stores, home, engine, master) as executor:
             summary, routes = _score_open(stores, executor, out, dry_run)
@@ -104,22 +103,31 @@ def command(
         terminal.progress_bars("Reading claims") as progress,
         executor_for(stores, home, engine, master) as executor,
     ):
-        if are_large(files, _BULK_BYTES):
-            executor.start()
+        readers = started_for(files, executor)
         scoring = partial(score, stores, intake=intake, org=org, dry_run=dry_run, progress=progress, executor=executor)
         if release:
             from precedent.service.release.splitting import release_files
 
-            split = release_files(stores, files, scoring, intake, release=release, hold=hold, org=org, dry_run=dry_run)
-        batches = [split.decided] if release else scoring(read_files(files, column_map))
+            split = release_files(
+                stores, files, scoring, intake, release=release, hold=hold, org=org, dry_run=dry_run, readers=readers
+            )
+            left_over.append(split)
+        batches = [split.decided] if release else scoring(read_files_on(readers, files, column_map))
         if files:
-            tally.deliver((each.outline for batch in batches for each in batch), out)
+            tally.deliver(_outlines(batches, left_over), out)
     if files:
         tally.conclude(intake, out)
     if release:
         click.echo(split.summary(release, hold), err=True)
     exit_if_held(tally.routes, fail_on)
     terminal.finish(intake)
+
+
+def _outlines(batches: Iterable[list["Decided"]], left_over: list[object]) -> Iterator["AnyDecision"]:
+    batch: list[Decided] = []
+    for batch in batches:
+        yield from (each.outline for each in batch)
+    left_over.append(batch)
 
 
 def _score_open(stores: "Stores", executor: "Executor", out: str | None, dry_run: bool) -> tuple[str, Counter[str]]:

@@ -37,12 +37,12 @@ def command(
     The files are added to what is already stored. With no FILE, it retrains on that alone; once a month is plenty.
     The new model goes live unless it does worse than the live one on recent claims.
     """
-    from precedent.claims.readers.files import read_files
     from precedent.cli import terminal
     from precedent.cli.second_process import in_second_process
-    from precedent.cli.workers import executor_for
+    from precedent.cli.workers import executor_for, started_for
     from precedent.service.intake import add_history
     from precedent.service.stores import open_stores
+    from precedent.service.x12_reading import read_files_on
 
     import_lightgbm_alone()
     from precedent.service.workflow import train
@@ -53,7 +53,7 @@ def command(
         terminal.progress_bars("Reading claims") as progress,
         executor_for(stores, home, engine, master) as executor,
     ):
-        intake = add_history(stores, read_files(files, column_map), org)
+        intake = add_history(stores, read_files_on(started_for(files, executor), files, column_map), org)
         terminal.print_intake(intake)
         meanwhile = partial(in_second_process, home)
         results = train(

@@ -5,7 +5,7 @@ import importlib
 import multiprocessing
 import os
 import sys
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ProcessPoolExecutor
 from concurrent.futures.process import BrokenProcessPool
 from contextlib import closing, contextmanager
@@ -14,7 +14,7 @@ from operator import length_hint
 from typing import TypeVar
 
 from precedent.claims.problems import PrecedentError
-from precedent.cli.child_process import set_up_child
+from precedent.cli.child_process import are_large, set_up_child
 from precedent.engine.shards import CORES, in_turn
 from precedent.service.executor import Executor, InProcess, all_work_on, job_executor
 from precedent.stores.interface import Stores
@@ -24,6 +24,7 @@ from precedent.tuning import collect_seldom, let_children_reuse_memory
 T = TypeVar("T")
 R = TypeVar("R")
 WORKERS = min(CORES, 8)  # past this, reading and storing are what take the time
+_BULK_BYTES = 10_000_000
 
 _stores = cache(connect)
 
@@ -53,6 +54,14 @@ def on_every_core(stores: Stores, home: str | None) -> Iterator[None]:
         yield
 
 
+def started_for(files: Sequence[str], executor: Executor) -> Executor | None:
+    """Large files will need the workers, which can get ready at once. Gives them, if they should read the files too."""
+    if isinstance(executor, Processes) and are_large(files, _BULK_BYTES):
+        executor.start()
+        return executor if executor.is_running else None
+    return None
+
+
 class Processes(InProcess):
     minimum_batch = 20_000.0
 
@@ -60,6 +69,10 @@ class Processes(InProcess):
         super().__init__(stores)
         self._home = home
         self._pool: ProcessPoolExecutor | None = None
+
+    @property
+    def is_running(self) -> bool:
+        return self._pool is not None
 
     def start(self) -> None:
         if WORKERS > 1 and not self._pool:

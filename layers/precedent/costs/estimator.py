@@ -14,7 +14,7 @@ from msgspec.structs import replace
 
 from precedent.claims.claim import Claim
 from precedent.costs.model import ANY_CODE, AT_ONCE, CODE, FAMILY, NOTHING, CostModel
-from precedent.costs.schedules import History, Schedules
+from precedent.costs.schedules import History, Scheduled, Schedules
 from precedent.costs.services import AT, Services, encode, hashed
 from precedent.costs.shares import DECILES, LEVELS, POINTS, Terms
 from precedent.engine.columns import Columns, concatenate
@@ -161,13 +161,12 @@ class Estimator:
         learned = priced.source == REMITTANCES
         shows_rate = learned & (priced.own_lines >= OWN_LINES) & (middle != services.billed)
         own_cents = np.where(shows_rate, 100 * middle, 0).tolist()
-        history, start = list(map(History, (learned & (priced.match == CODE)).tolist(), own_cents)), 0
-        found = []
+        knows_code, end = (learned & (priced.match == CODE)).tolist(), 0
+        found: list[Scheduled | None] = []
         for claim in claims:
-            own = history[start : (start := start + len(claim.lines))]
-            found += self.schedules.prices(
-                claim, own, locality, by_medicare=not (quick and all(x.own_cents for x in own))
-            )
+            own = slice(end, end := end + len(claim.lines))
+            history = None if quick and all(own_cents[own]) else list(map(History, knows_code[own], own_cents[own]))
+            found += self.schedules.prices(claim, history, locality)
         if rows := [at for at, price in enumerate(found) if price]:
             cents, spread, by_contract, payer_known = map(np.array, zip(*filter(None, found)))
             priced.allowed[rows] = np.fmin(spread * cents[:, None] / 100, services.billed[rows, None])

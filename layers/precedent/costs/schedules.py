@@ -59,15 +59,19 @@ class Schedules:
     rates_of: Callable[[str], OrgRates]
     today: date  # for a line with no date
 
-    def prices(
-        self, claim: Claim, history: Sequence[History], locality: str = "", *, by_medicare: bool = True
-    ) -> list[Scheduled | None]:
-        """None for a line that is better estimated from history. `locality` overrides the organization's."""
+    def prices(self, claim: Claim, history: Sequence[History] | None, locality: str = "") -> list[Scheduled | None]:
+        """None for a line that is better estimated from history. `locality` overrides the organization's.
+
+        Without `history`, only contracts are looked at.
+        """
         rates = self.rates_of(claim.provider_org_id)
         contracts = rates.contracts.get(claim.payer_id)
         agreed = contracts.prices(claim, today=self.today) if contracts else [None] * len(claim.lines)
-        by_medicare = by_medicare and None in agreed
-        others = self._by_medicare(claim, history, rates, locality) if by_medicare else [None] * len(agreed)
+        others: list[Scheduled | None] = [None] * len(agreed)
+        if history and None in agreed:
+            others = self._by_medicare(claim, history, rates, locality)
+        if not contracts:
+            return others
         return [x if cents is None else Scheduled(cents, _EXACT, by_contract=True) for cents, x in zip(agreed, others)]
 
     def _by_medicare(

@@ -73,8 +73,11 @@ class _Checker:
     def __init__(self, context: Context) -> None:
         self._context, self._rules = context, Rules(context.rules) if context.rules else None
         self._patients: dict[int, list[Record]] = defaultdict(list)
-        for record in sorted(context.history, key=context.order):
+        for record in context.history:
             self._patients[record.patient].append(record)
+        for records in self._patients.values():
+            if len(records) > 1:
+                records.sort(key=context.order)
 
     def check(self, records: Sequence[Record]) -> list[Checked]:
         return [each for at in range(0, len(records), _AT_ONCE) for each in self._check(records[at : at + _AT_ONCE])]

@@ -1,6 +1,8 @@
 """Which rules cannot be checked, for lack of a table or of a field in the claim's source."""
 
 from functools import lru_cache
+from itertools import compress
+from operator import attrgetter, not_
 
 from precedent.claims.sources import source_has
 from precedent.edits.codes import Setting
@@ -39,16 +41,17 @@ _TABLES: dict[Setting, dict[str, TableName]] = {
     "dental": {},
 }
 _FROM_OTHER_CLAIMS = ("duplicate", "global_period", "new_patient")
-_FIELDS = {
+_LINE_FIELDS = {
     "diagnosis_codes": (*_DIAGNOSES, "coverage"),
     "modifiers": ("modifier", "laterality"),
     "units": ("units",),
     "provider_npi": ("npi",),
-    "patient_age": ("diagnosis_age", "procedure_age"),
     "place_of_service": ("place_of_service",),
     "service_date": ("date", "timely_filing", *_FROM_OTHER_CLAIMS),
-    "patient_id": _FROM_OTHER_CLAIMS,
 }
+_CLAIM_FIELDS = {"patient_age": ("diagnosis_age", "procedure_age"), "patient_id": _FROM_OTHER_CLAIMS}
+_FIELDS = _LINE_FIELDS | _CLAIM_FIELDS
+_of_line, _of_claim = attrgetter(*_LINE_FIELDS), attrgetter(*_CLAIM_FIELDS)
 
 
 def not_checked(inspection: Inspection, *, is_outdated: bool) -> tuple[str, ...]:
@@ -61,9 +64,9 @@ def not_checked(inspection: Inspection, *, is_outdated: bool) -> tuple[str, ...]
         noted.add("diagnosis_pointer")
         if claim.total_cents is None:
             noted.add("balance")
-        for field, rules in _FIELDS.items():
+        for field in compress(_FIELDS, map(not_, _of_line(claim.lines[0]) + _of_claim(claim))):  # the empty ones
             if not source_has(claim, field):
-                noted.update(rules)
+                noted.update(_FIELDS[field])
     reference = NO_TABLES if is_outdated else inspection.tables.reference
     return _with_missing_tables(frozenset(noted), reference, inspection.setting)
 

@@ -5,7 +5,7 @@ from math import prod
 
 from msgspec import Struct
 
-from precedent.claims.claim import Claim
+from precedent.claims.claim import Claim, Line
 from precedent.claims.reasons import REGISTRY
 from precedent.claims.record import Record
 from precedent.edits.finding import Checked, Finding, Violation
@@ -55,10 +55,16 @@ def _decision(
         if each.fixed and (left := checked.left_after(each)) is not None:
             after = left + _against(each.fixed, track_records)
             each.finding.probability_if_fixed = chance_by_priors(after, UNSEEN_RISK)
-    violations = sorted(checked.violations + _against(claim, track_records), key=lambda x: -x.finding.probability)
-    findings, final = [each.finding for each in violations], chance_by_priors(violations, UNSEEN_RISK)
+    if violations := checked.violations + _against(claim, track_records):
+        violations.sort(key=lambda x: -x.finding.probability)
+        findings, final = [each.finding for each in violations], chance_by_priors(violations, UNSEEN_RISK)
+    else:
+        findings, final = [], UNSEEN_RISK
     recommendation, confidence = _route(final, findings, settings, degraded)
-    lines = [_line_risk(claim, position, violations) for position in range(len(claim.lines))]
+    lines, cents_at_risk = [], 0.0
+    for position, line in enumerate(claim.lines):
+        lines.append(risk := _line_risk(line, position, violations))
+        cents_at_risk += risk.denial_probability * max(line.billed_cents or 0, 0)
     return Decision(
         claim_id=claim.claim_id,
         provider_org_id=claim.provider_org_id,
@@ -70,9 +76,7 @@ def _decision(
         knn_score=None,
         novelty_score=0.0,
         novelty_flag=False,
-        expected_loss=round(
-            sum(x.denial_probability * max(y.billed_cents or 0, 0) for x, y in zip(lines, claim.lines)) / 100, 2
-        ),
+        expected_loss=round(cents_at_risk / 100, 2),
         top_denial_reasons=_reasons(violations),
         lines=lines,
         supporting_cases=[],
@@ -131,7 +135,7 @@ def _route(
     final: float, findings: list[Finding], settings: Settings, degraded: tuple[str, ...]
 ) -> tuple[Recommendation, Confidence]:
     """With no test of the priors, a claim is flagged only if it alone is as likely to fail as flags are meant to be."""
-    if any(finding.rule == "user_rule" for finding in findings):
+    if findings and any(finding.rule == "user_rule" for finding in findings):
         return "auto_flag", "high"
     if findings and final >= (settings.flag_precision if settings.flag_threshold is None else settings.flag_threshold):
         return "auto_flag", "high" if final >= 0.9 else "medium"
@@ -140,15 +144,15 @@ def _route(
     return "pass", "low"
 
 
-def _line_risk(claim: Claim, position: int, violations: list[Violation]) -> LineRisk:
-    own = [each for each in violations if each.position in (position, None) or each.finding.strikes == "claim"]
-    reason = own[0].finding.reason if own else "other"
-    return LineRisk(
-        claim.lines[position].line_number, chance_by_priors(own, UNSEEN_RISK) if own else UNSEEN_RISK, reason
-    )
+def _line_risk(line: Line, position: int, violations: list[Violation]) -> LineRisk:
+    if own := violations and [x for x in violations if x.position in (position, None) or x.finding.strikes == "claim"]:
+        return LineRisk(line.line_number, chance_by_priors(own, UNSEEN_RISK), own[0].finding.reason)
+    return LineRisk(line.line_number, UNSEEN_RISK, "other")
 
 
 def _reasons(violations: list[Violation]) -> list[DenialReason]:
+    if not violations:
+        return [DenialReason("other", UNSEEN_RISK, 0, "Send it.")]
     by_reason: dict[str, list[Violation]] = {}
     for each in violations:
         by_reason.setdefault(each.finding.reason, []).append(each)
@@ -158,7 +162,7 @@ def _reasons(violations: list[Violation]) -> list[DenialReason]:
         )
         for reason, theirs in by_reason.items()
     ]
-    return reasons[:_REASONS_SHOWN] or [DenialReason("other", UNSEEN_RISK, 0, "Send it.")]
+    return reasons[:_REASONS_SHOWN]
 
 
 def _explanation(

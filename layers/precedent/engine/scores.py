@@ -27,7 +27,8 @@ class Scores(Columns):
 
     def packed(self) -> list[bytes]:
         """Each claim's, as they are stored beside its decision."""
-        return [row.tobytes() for row in np.stack(list(vars(Scores.of(self)).values()), 1, dtype="<f8")]
+        rows = np.stack(list(vars(Scores.of(self)).values()), 1, dtype="<f8")
+        return list(rows.view(f"V{rows.itemsize * rows.shape[1]}").ravel().tolist())
 
     @staticmethod
     def unpacked(rows: Iterable[bytes]) -> "Scores":

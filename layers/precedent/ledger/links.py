@@ -12,7 +12,7 @@ from operator import or_
 from typing import Literal
 
 from precedent.claims.claim import Claim
-from precedent.claims.record import Record, key_of, name_key, names_one_person
+from precedent.claims.record import Record, key_of, name_key, name_key_of, names_one_person
 from precedent.ledger.facts import ANSWERS, COPIED, Fact, InferredAlias, number_key, number_of
 from precedent.ledger.remitted_claims import SHORTEST_ECHO
 
@@ -23,6 +23,7 @@ ECHO_LENGTHS = (SHORTEST_ECHO, 20)  # to which payers cut a claim number
 DAY_PARTS = 8  # a day's claims are spread over this many links, so that no one key takes every write
 _SEPARATOR = re.compile(r"[\s/|;:,]+")
 _NAME_WORD = re.compile(r"\w\w+")
+_day_text = lru_cache(4096)(str)
 
 
 def link(*parts: str) -> int:
@@ -67,17 +68,26 @@ def day_link(day: date, part: int) -> int:
 
 
 def links_of(record: Record) -> tuple[int, ...]:
-    claim = record.claim
-    links = [search_link(claim.provider_org_id, term) for term in _search_terms(record)]
-    if claim.patient_name and (name := name_link(claim)):
-        links.append(name)
-    if record.answers:
-        paid = {answer.payer_claim_number for answer in record.answers if answer.paid_cents > 0}
-        links += [link("payer number", number) for number in paid if number]
-    links += batch_links(record)
+    """With those that a person may look it up by, apart from the claim number and patient id, which have indexes."""
+    claim, org = record.claim, record.claim.provider_org_id
+    links = set(_name_links(org, claim.patient_name)) if claim.patient_name else set()
+    if claim.member_id not in ("", claim.patient_id) and names_one_person(claim.member_id):
+        links.add(search_link(org, claim.member_id.upper()))
+    for number in record.payer_numbers:
+        links.add(search_link(org, number.upper()))
+    for answer in record.answers:
+        if answer.paid_cents > 0 and answer.payer_claim_number:
+            links.add(link("payer number", answer.payer_claim_number))
+    links.update(batch_links(record))
     if has_other_numbers(claim) and not record.from_remittances:
-        links += [link("number", number) for number in other_numbers(claim)]
+        links.update(link("number", number) for number in other_numbers(claim))
     return tuple(sorted(links)) if links else ()
+
+
+@lru_cache(maxsize=1 << 14)  # a patient has several claims
+def _name_links(org: str, name: str) -> list[int]:
+    whole = name_key_of(org, name) & ~1
+    return [search_link(org, word) for word in name_words(name)] + [whole] * bool(whole)
 
 
 def batch_links(record: Record) -> tuple[int, ...]:
@@ -86,17 +96,6 @@ def batch_links(record: Record) -> tuple[int, ...]:
     if claim.origin.group_control_number or claim.origin.batch_id:
         return (day_link(claim.submitted_date or date.min, record.key % DAY_PARTS),)
     return ()
-
-
-def _search_terms(record: Record) -> set[str]:
-    """What a person may look it up by, apart from the claim number and the patient id, which have indexes."""
-    claim = record.claim
-    terms = {number.upper() for number in record.payer_numbers}
-    if claim.patient_name:
-        terms.update(name_words(claim.patient_name))
-    if claim.member_id not in ("", claim.patient_id) and names_one_person(claim.member_id):
-        terms.add(claim.member_id.upper())
-    return terms
 
 
 def has_other_numbers(claim: Claim) -> bool:
@@ -180,9 +179,9 @@ def wants_met_by(record: Record, kinds: Collection[str]) -> Iterator[int]:
         yield _visit_link(claim) | 1
     if "recoupment" in kinds and record.sent:
         yield link("claim", str(number_key(claim.claim_id))) | 1
-    if "original" in kinds or "recoupment" in kinds:
+    if (record.payer_numbers or claim.payer_claim_number) and ("original" in kinds or "recoupment" in kinds):
         yield from (link("payer number", x) | 1 for x in (*record.payer_numbers, claim.payer_claim_number) if x)
 
 
 def _visit_link(claim: Claim) -> int:
-    return link("visit", claim.patient_id, str(claim.first_service_date))
+    return link("visit", claim.patient_id, _day_text(claim.first_service_date))

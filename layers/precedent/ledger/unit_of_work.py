@@ -10,7 +10,7 @@ from msgspec.structs import replace
 
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record
-from precedent.ledger.facts import ANSWERS, Fact, InferredAlias, LedgerRow, same_origin
+from precedent.ledger.facts import ANSWERS, Fact, InferredAlias, LedgerRow, number_key, same_origin
 from precedent.ledger.links import has_other_numbers, kind_of_reference, link, payee_link, proof_link
 from precedent.ledger.resolve import resolve
 from precedent.ledger.state import LedgerState
@@ -122,8 +122,7 @@ class UnitOfWork:
     def records_of(self, patients: set[int]) -> list[Record]:
         if not patients:
             return []
-        replaced = {row.received for number in self.after for row in self.before.get(number, ())}
-        stored = [record for record in self.repository.of_patients(patients) if record.received not in replaced]
+        stored = [record for record in self.repository.of_patients(patients) if not self._is_replaced(record)]
         fresh = (row.record for rows in self.after.values() for row in rows)
         return stored + [record for record in fresh if record and record.patient in patients]
 
@@ -220,6 +219,10 @@ class UnitOfWork:
         if gone:
             changes.left_behind = {record.patient for record in self.repository.related(gone)} - changes.patients
         return changes
+
+    def _is_replaced(self, stored: Record) -> bool:
+        number = number_key(stored.claim.claim_id)
+        return number in self.after and any(row.received == stored.received for row in self.before.get(number, ()))
 
     def _borne_out(self, values: set[T], link_of: Callable[[T], int]) -> set[T]:
         """Those whose link some row has now."""

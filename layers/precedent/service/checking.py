@@ -19,7 +19,7 @@ def history_for(stores: Stores, records: Sequence[Record]) -> list[Record]:
 
     Those that have not been sent are taken as they are given, since the log can have no answer to add to them.
     """
-    stored = stores.log.of_patients({x.patient for x in records}, leaving_out={x.key for x in records if not x.sent})
+    stored = stores.log.of_patients({x.patient for x in records}, leaving_out=[x for x in records if not x.sent])
     return with_originals_voided(records, list({record.key: record for record in (*records, *stored)}.values()))
 
 

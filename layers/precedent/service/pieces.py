@@ -32,15 +32,24 @@ def lots_by_patient(claims: Sequence[Claim], org: str) -> Iterator[Sequence[int]
     yield sorted(lot)
 
 
-def by_patient(records: list[Record]) -> Iterator[list[Record]]:
-    """The records to decide on together."""
-    place = {x.patient: (x.claim.payer_id, x.claim.provider_org_id, x.patient) for x in records}
-    piece: list[Record] = []
-    lines = 0
-    for record in sorted(records, key=lambda record: place[record.patient]):
-        if lines >= LINES_AT_ONCE and record.patient != piece[-1].patient:
-            yield piece
-            piece, lines = [], 0
-        piece.append(record)
-        lines += len(record.claim.lines)
-    yield piece
+def by_patient(records: list[Record]) -> list[list[Record]]:
+    """The records to decide on together, each piece in the order given."""
+    lines: dict[int, int] = defaultdict(int)
+    by_party: dict[tuple[str, str], list[int]] = defaultdict(list)
+    for record in records:
+        claim = record.claim
+        if record.patient not in lines:
+            by_party[claim.payer_id, claim.provider_org_id].append(record.patient)
+        lines[record.patient] += len(claim.lines)
+    pieces: list[list[Record]] = [[]]
+    piece_of, size = {}, 0
+    for party in sorted(by_party):
+        for patient in by_party[party]:
+            if size >= LINES_AT_ONCE:
+                pieces.append([])
+                size = 0
+            piece_of[patient] = pieces[-1]
+            size += lines[patient]
+    for record in records:
+        piece_of[record.patient].append(record)
+    return pieces

@@ -3,7 +3,7 @@
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import nullcontext
-from itertools import tee
+from itertools import starmap, tee
 from typing import TypeVar
 
 from msgspec import msgpack
@@ -26,7 +26,7 @@ from precedent.service.privacy.audit import record_decisions
 from precedent.service.settings import by_scope, read_settings, scope_of
 from precedent.service.track_records import read_track_records
 from precedent.service.verdicts import verdicts_in_force
-from precedent.stores.decisions import Decided, PackedDecision
+from precedent.stores.decisions import Decided, PackedDecisions
 from precedent.stores.interface import Stores
 from precedent.stores.log import Filing
 
@@ -34,7 +34,7 @@ T = TypeVar("T")
 Keep = Callable[[list[Decided]], None]
 KEPT_AT_ONCE = 25_000
 _records = msgpack.Decoder(list[Record]).decode
-_answers = msgpack.Decoder(list[tuple[PackedDecision, bytes | None]]).decode
+_answers = msgpack.Decoder(tuple[PackedDecisions, list[bytes | None]]).decode
 
 
 class NoModel(PrecedentError):
@@ -195,13 +195,15 @@ def _handed_over(executor: Executor, pieces: Iterable[list[Record]]) -> Iterator
     """Packed, since pickling them would take longer than deciding."""
     sent, awaited = tee(pieces)
     for answer, records in zip(executor.map(_decide_packed, map(msgpack.encode, sent)), awaited, strict=True):
-        yield [Decided(record, *each) for record, each in zip(records, _answers(answer), strict=True)]
+        decisions, samples = _answers(answer)
+        yield list(starmap(Decided, zip(records, decisions.each(), samples, strict=True)))
 
 
 def _decide_packed(stores: Stores, piece: bytes) -> bytes:
     records = _records(piece)
     decided = _decide(stores, _scorer_if_any(stores, records[0].claim.provider_org_id), records)
-    return msgpack.encode([(PackedDecision.of(each.decision), each.calibration_sample) for each in decided])
+    decisions = PackedDecisions.of([each.decision for each in decided])
+    return msgpack.encode((decisions, [each.calibration_sample for each in decided]))
 
 
 def _scorable(batch: Batch, filed: list[Record | None], intake: Intake) -> list[Record]:

@@ -1,38 +1,40 @@
 """The latest decision on each version of a claim."""
 
 from collections.abc import Callable, Collection, Sequence
+from itertools import product
 from operator import attrgetter
 from typing import Protocol
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from precedent.claims.record import Record
 from precedent.engine.decision import Decision, Recommendation
-from precedent.stores.encoding import Unpacker, pack
+from precedent.stores.decision_blocks import (
+    BLOCK_SIZE,
+    Block,
+    Summary,
+    Text,
+    decision_as_json,
+    decision_from_json,
+    entries_in,
+    in_blocks,
+)
 from precedent.stores.traces import Traces
 
-unpack_decision = Unpacker(Decision, "decision")
-_as_json = json.Encoder().encode
+
+class BlockReader(Struct, gc=False):
+    """It holds its block open only until each decision has been read, so a batch's JSON is never all in memory."""
+
+    block: Block
+    unread: dict[int, memoryview] = {}
+
+    def read(self, place: int) -> memoryview:
+        if place not in self.unread:
+            self.unread = dict(enumerate(entries_in(self.block.decisions)))
+        return self.unread.pop(place)
 
 
-class Summary(Struct, gc=False):
-    """What the worklist and forgetting read of a decision. In a home it is stored beside the whole."""
-
-    recommendation: Recommendation
-    expected_loss: float
-    first_reason: str
-    claim_numbers: list[str]  # its own, and its cases'
-
-    @staticmethod
-    def of(decision: Decision) -> "Summary":
-        numbers = [decision.claim_id, *[case.claim_id for case in decision.supporting_cases if case.claim_id]]
-        return Summary(decision.recommendation, decision.expected_loss, decision.first_reason, numbers)
-
-
-unpack_summary = Unpacker(Summary, "summary")
-
-
-class PackedDecision(Struct, array_like=True, gc=False):
+class PackedDecision(Struct, gc=False):
     """A decision as a worker hands it back: ready to store and to write, with the few fields that bulk work reads."""
 
     claim_id: str
@@ -44,31 +46,34 @@ class PackedDecision(Struct, array_like=True, gc=False):
     first_reason: str
     model_version: str
     not_checked: tuple[str, ...]
-    stored: tuple[bytes, bytes]  # see `as_stored`
-    json: bytes
-
-    @staticmethod
-    def of(decision: Decision) -> "PackedDecision":
-        return PackedDecision(*_outline(decision), as_stored(decision), as_json(decision))  # type: ignore[call-arg]
+    reader: BlockReader
+    place: int
 
 
+_Outline = tuple[str, str, str, Recommendation, float, float, str, str, tuple[str, ...]]
 _outline = attrgetter(*PackedDecision.__struct_fields__[:-2])
 AnyDecision = Decision | PackedDecision
 
 
+class PackedDecisions(Struct, array_like=True):
+    outlines: list[_Outline]
+    blocks: list[Block]
+
+    @staticmethod
+    def of(decisions: Sequence[Decision]) -> "PackedDecisions":
+        return PackedDecisions(list(map(_outline, decisions)), list(in_blocks(decisions)))
+
+    def each(self) -> list[PackedDecision]:
+        places = product(map(BlockReader, self.blocks), range(BLOCK_SIZE))
+        return [PackedDecision(*outline, *place) for outline, place in zip(self.outlines, places)]
+
+
 def unpacked(decision: AnyDecision) -> Decision:
-    return decision if isinstance(decision, Decision) else unpack_decision(decision.stored[0])
+    return decision if isinstance(decision, Decision) else decision_from_json(as_json(decision))
 
 
-def as_stored(decision: AnyDecision) -> tuple[bytes, bytes]:
-    """The decision, and its summary."""
-    if isinstance(decision, Decision):
-        return pack(decision, quickly=True), pack(Summary.of(decision))
-    return decision.stored
-
-
-def as_json(decision: AnyDecision) -> bytes:
-    return _as_json(decision) if isinstance(decision, Decision) else decision.json
+def as_json(decision: AnyDecision) -> Text:
+    return decision_as_json(decision) if isinstance(decision, Decision) else decision.reader.read(decision.place)
 
 
 class Decided(Struct, gc=False):

@@ -43,8 +43,8 @@ class OutcomeLog(Protocol):
     def remembering(self) -> AbstractContextManager[None]:
         """For a caller that will change what it adds. Meanwhile that may be kept in memory, to spare reading it."""
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[int] = ()) -> list[Record]:
-        """Every record, resolved or not, of these patients, read fresh; less those with the keys `leaving_out`."""
+    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
+        """Every record, resolved or not, of these patients, read fresh; less those with the keys of `leaving_out`."""
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         """Other patient ids' records that share a claim number or a patient's name with these. It may give extra."""

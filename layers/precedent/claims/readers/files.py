@@ -54,7 +54,7 @@ def read_stream(stream: IO[bytes], name: str, column_map: Mapping[str, str] | No
     yield from batch.numbered(batch.rest())
 
 
-def _refusal(name: str, cause: object) -> Reading:
+def refusal(name: str, cause: object) -> Reading:
     return Reading(name, rejections=[Rejection(name, "", str(cause))])
 
 
@@ -92,16 +92,16 @@ class _Batch:
                         empty = False
                         yield reading
                 if empty and given:
-                    yield _refusal(name, "the folder holds no files")
+                    yield refusal(name, "the folder holds no files")
         except OSError as error:
-            yield _refusal(name, f"cannot be read: {error.strerror or 'input error'}")
+            yield refusal(name, f"cannot be read: {error.strerror or 'input error'}")
 
     def stream(self, stream: IO[bytes], name: str) -> Iterator[Reading]:
         try:
             with seekable(stream) as (file, size):
                 yield from self._unpack(file, name, Allowance(size), depth=0)
         except PrecedentError as error:
-            yield _refusal(name, error)
+            yield refusal(name, error)
 
     def rest(self) -> Iterable[Reading]:
         """FHIR claims that were waiting for the other files of their export."""
@@ -127,7 +127,7 @@ class _Batch:
                     with archive.unpacked(member) as inner:
                         yield from self._unpack(inner, f"{name}/{member.filename}", room, depth + 1)
                 except PrecedentError as error:
-                    yield _refusal(f"{name}/{member.filename}", error)
+                    yield refusal(f"{name}/{member.filename}", error)
 
     def _content(self, file: IO[bytes], head: bytes, name: str) -> Iterator[Reading]:
         encoding = json.detect_encoding(head)

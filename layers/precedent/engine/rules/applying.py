@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Container, Mapping, Sequence
 from datetime import date
 from functools import lru_cache
+from itertools import chain
 from math import prod
 
 from msgspec import Struct
@@ -75,12 +76,14 @@ class RuleApplier:
         self._known_edits: dict[tuple[str, str, float], tuple[Condition, int | None]] = {}
         self._learned = [at for at, pattern in enumerate(rulebook.patterns) if not pattern.is_edit]
         self._segments = {elements.segment_of(rulebook.patterns[at].condition.subject.key) for at in self._learned}
+        conditions = [rulebook.patterns[at].condition for at in self._learned]
+        self._named = frozenset(fact.id for x in conditions for fact in (x.true, x.false) if fact)
         self._spells: dict[int, list[Spell]] = {}
         for spell in rulebook.spells:
             self._spells.setdefault(spell.org, []).extend([spell] * spell.ongoing)
         self.ignored_by_all = _ignored_by_all(rulebook)
         self._checks = lru_cache(4096)(self._checks_for)
-        self._within = lru_cache(1 << 14)(self._checks_within)
+        self._met = lru_cache(1 << 14)(self._checks_met)
 
     def breaches(
         self,
@@ -155,27 +158,30 @@ class RuleApplier:
                 checks.append(_Check(condition.true.id, false or None, scope, at, number, turn))
         return checks
 
-    def _checks_within(self, payer_id: str, plan_type: str, with_verdicts: bool, *scope: int) -> list[_Check]:
-        checks = self._checks(payer_id, plan_type, with_verdicts)
-        return [check for check in checks if all(scope[by] == value for by, value in check.scope)]
+    def _checks_met(self, payer_id: str, plan_type: str, with_verdicts: bool, facts: frozenset[int]) -> list[_Check]:
+        return [x for x in self._checks(payer_id, plan_type, with_verdicts) if x.true in facts and x.false not in facts]
 
     def _learned_on(
         self, claim: Claim, checked: Checked, scopes: list[list[int]], reader: FactReader, verdicts: Mapping[str, bool]
     ) -> list[Breach]:
-        of_claim: set[int] | None = None
+        """Of the facts that some condition names, most lines have the same few."""
+        if not self._checks(*(payer := (claim.payer_id, claim.plan_type, bool(verdicts)))):
+            return []
+        of_claim = self._named.intersection(chain.from_iterable(reader.of_claim(claim)))
         shown: dict[tuple[int, int, int], list[int]] = {}  # by condition, turn and pattern, the lines' positions
         for at, (line, scope) in enumerate(zip(claim.lines, scopes)):
-            if not (within := self._within(claim.payer_id, claim.plan_type, bool(verdicts), *scope)):
-                continue
-            if of_claim is None:
-                of_claim = set[int]().union(*reader.of_claim(claim))
-            facts = of_claim.union(reader.of_line(line, claim))
+            facts = of_claim | self._named.intersection(reader.of_line(line, claim))
             for each in checked.violations:
                 if each.position in (at, None) or each.finding.strikes == "claim":
-                    facts.add(Fact.of(each.finding).id)
-            for x in within:
-                if x.true in facts and x.false not in facts:
+                    facts |= {Fact.of(each.finding).id}
+            for x in self._met(*payer, facts):
+                for by, value in x.scope:
+                    if scope[by] != value:
+                        break
+                else:
                     shown.setdefault((x.condition, x.turn, x.pattern), []).append(at)
+        if not shown:
+            return []
         breaches, last = [], -1
         for (condition, _, number), positions in sorted(shown.items()):
             if condition != last and (record := self._record(number, claim, verdicts)).chance >= _NEGLIGIBLE:

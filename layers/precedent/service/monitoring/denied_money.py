@@ -30,7 +30,7 @@ def _money_of(stores: Stores, places: Array) -> Array:
     """Given each line's row, record key and position, it gives the row and the _COLUMNS."""
     denied = {record.key: record for record in stores.log.get(np.unique(places[:, 1]).tolist())}
     patients = {record.patient for record in denied.values()}
-    others = stores.log.of_patients(patients, leaving_out=denied.keys())
+    others = stores.log.of_patients(patients, leaving_out=denied.values())
     _, episodes = episodes_touched(stores.log, patients, [*denied.values(), *others], unwanted={x.key for x in others})
     services = {
         (x.record.key, x.position): (x, line) for each in episodes for line in each.lines for x in line.attempts

@@ -20,6 +20,7 @@ from precedent.claims.readers.x12 import read_x12
 from precedent.claims.record import Record, key_of
 from precedent.claims.writers.whole import whole_or_nothing
 from precedent.claims.writers.x12 import X12Writer
+from precedent.service.executor import Executor
 from precedent.service.intake import BATCH, Intake, batches, file_batch
 from precedent.service.receipts import given_by
 from precedent.service.release import held
@@ -42,6 +43,7 @@ def release_files(
     hold: str | Path | None,
     org: str = "",
     dry_run: bool = False,
+    readers: Executor | None = None,
 ) -> Split:
     """Into files in a folder."""
     release = Path(release)
@@ -51,7 +53,8 @@ def release_files(
             f"{release} holds cleared claims that will not be released again. Send it, then move or delete it."
         )
     with stores.log.remembering():
-        split = score_and_write(stores, paths, score, intake, FolderOutbox(stores, release), hold, dry_run=dry_run)
+        outbox = FolderOutbox(stores, release)
+        split = score_and_write(stores, paths, score, intake, outbox, hold, dry_run=dry_run, readers=readers)
         if not dry_run:
             if split.cleared:
                 stores.documents.put("release", _digest(release), b"cleared")
@@ -69,9 +72,10 @@ def score_and_write(
     *,
     dry_run: bool = False,
     hold_if_sent: bool = False,
+    readers: Executor | None = None,
 ) -> Split:
     """Score 837s and split them. If any file cannot be split, nothing is done. `score` reports to `intake`."""
-    with read_837s(paths) as submitted:
+    with read_837s(paths, readers=readers) as submitted:
         for readings in submitted.others:
             refusals = (each for reading in readings for each in reading.rejections if not each.place)
             cause = next(refusals, f"{readings[0].file}: only an X12 837 can be split")

@@ -15,11 +15,11 @@ from msgspec.structs import replace
 
 from precedent.claims.claim import NO_ORIGIN, Claim
 from precedent.claims.problems import Rejection
-from precedent.claims.readers.files import read_files
 from precedent.claims.readers.reading import Reading
-from precedent.claims.readers.x12 import read_x12
 from precedent.claims.readers.x12.verbatim import ClaimText, claim_texts
 from precedent.ledger.facts import ANSWERS
+from precedent.service.executor import Executor
+from precedent.service.x12_reading import read_files_on
 from precedent.stores.decisions import Decided
 
 
@@ -53,23 +53,26 @@ class Submitted:
 
 
 @contextmanager
-def read_837s(paths: Iterable[str | Path], column_map: Mapping[str, str] | None = None) -> Iterator[Submitted]:
+def read_837s(
+    paths: Iterable[str | Path], column_map: Mapping[str, str] | None = None, readers: Executor | None = None
+) -> Iterator[Submitted]:
     """A claim that cannot be read is rejected alone.
 
     The claims have no control numbers yet: only those that are released will be sent under the file's.
     """
     submitted = Submitted()
 
-    def copy_and_read(file: IO[bytes], name: str) -> Iterator[Reading]:
+    def copied(file: IO[bytes], name: str) -> tuple[IO[bytes], str]:
         while name in submitted.copies:
             name += " (again)"
         copy = submitted.copies[name] = stack.enter_context(tempfile.TemporaryFile())  # noqa: SIM115
         shutil.copyfileobj(file, copy)
         copy.seek(0)
-        return read_x12(copy, name, claim_by_claim=True)
+        return copy, name
 
     with ExitStack() as stack:
-        for name, group in groupby(read_files(paths, column_map, x12_reader=copy_and_read), attrgetter("file")):
+        every = read_files_on(readers, paths, column_map, claim_by_claim=True, opened=copied)
+        for name, group in groupby(every, attrgetter("file")):
             readings = list(group)
             claims = [claim for reading in readings for claim in reading.claims]
             bills = sum(claim.kind not in ANSWERS for claim in claims)

@@ -14,7 +14,8 @@ from precedent.ledger.episodes import Episode
 from precedent.ledger.resolutions import line_mark
 from precedent.ledger.service_lines import ServiceLine
 from precedent.service.worklist.open_balances import OpenBalance, open_balances
-from precedent.stores.decisions import AnyDecision, Summary
+from precedent.stores.decision_blocks import Summary
+from precedent.stores.decisions import AnyDecision
 from precedent.stores.work import content_marks, short_line_mark
 from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, Item, ShortLine
 
@@ -24,7 +25,9 @@ _OUTCOMES_SHOWN = 4
 
 def is_unanswered(record: Record) -> bool:
     """Whether it can still be checked before sending. Even an acknowledgment shows that it has gone."""
-    return not (record.superseded or record.voided or record.answers or any(record.current_outcomes))
+    if record.superseded or record.voided or record.answers:
+        return False
+    return not (record.claim.has_outcome if record.current is None else any(record.current))
 
 
 def before_item(record: Record, decision: AnyDecision | Summary, episode_keys: Sequence[int]) -> Item:

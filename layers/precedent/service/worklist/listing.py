@@ -10,7 +10,8 @@ from precedent.ledger.episodes import Episode, may_share_an_episode
 from precedent.service.costs.model_store import estimator_for
 from precedent.service.worklist.items import before_item, is_unanswered, open_items
 from precedent.service.worklist.work import carry_over, read_work, with_work, worked_episodes
-from precedent.stores.decisions import Decided, Summary
+from precedent.stores.decision_blocks import Summary
+from precedent.stores.decisions import Decided
 from precedent.stores.interface import Stores
 from precedent.stores.migrations.work import move_work_of
 from precedent.stores.worklist import AT_ONCE, BEFORE, NO_RESPONSE, REJECTED, UNDERPAID, Item, queued

@@ -7,7 +7,8 @@ from precedent.engine.decision import Decision
 from precedent.stores.aws.dynamo import DynamoTable, Item, item, key_in
 from precedent.stores.aws.layout import PARTITION
 from precedent.stores.aws.retrying import at_once, pieces
-from precedent.stores.decisions import Decided, Summary
+from precedent.stores.decision_blocks import Summary
+from precedent.stores.decisions import Decided
 from precedent.stores.encoding import Unpacker, mentions_any, pack
 from precedent.stores.traces import Traces
 
@@ -27,7 +28,7 @@ class DynamoDecisions:
         for key, each in latest.items():
             name = f"{key:016x}"
             trial = (
-                item(name, trial=each.calibration_sample, trial_version=each.decision.model_version)
+                item(name, trial=each.calibration_sample, trial_version=each.outline.model_version)
                 if each.calibration_sample
                 else {}
             )

@@ -135,12 +135,11 @@ class DynamoLog:
     def remembering(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[int] = ()) -> list[Record]:
+    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
         read_at, rows = vars(self._ahead).pop("read", (0, None))
         is_ahead = leaving_out and self._documents.is_fresh(read_at)
-        return [
-            x for x in self._repository(rows if is_ahead else None).of_patients(patients) if x.key not in leaving_out
-        ]
+        unwanted = {record.key for record in leaving_out}
+        return [x for x in self._repository(rows if is_ahead else None).of_patients(patients) if x.key not in unwanted]
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         return self._repository().related(records)

@@ -3,19 +3,19 @@
 import re
 import sqlite3
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 from msgspec import DecodeError
 
 from precedent.claims.problems import Damaged
-from precedent.engine.decision import Decision
 from precedent.ledger.facts import LedgerRow
 from precedent.ledger.state import LedgerState
 from precedent.stores.audit import Event
-from precedent.stores.decisions import unpack_summary
 from precedent.stores.encoding import NewerFormat, Unpacker
 from precedent.stores.local.database import Database
+from precedent.stores.local.decisions import SqliteDecisions
 from precedent.stores.local.home import DATABASE, MODELS
 from precedent.stores.worklist import Item
 
@@ -49,11 +49,6 @@ _ROWS: dict[str, tuple[str, Callable[..., object]]] = {
     "log": ("SELECT key, patient, body FROM entries", _entry_holds),
     "log's journal": ("SELECT length(patients) FROM journal", lambda length: length % 8 == 0),
     "log's aliases": ("SELECT body FROM ledger_state", Unpacker(LedgerState, "ledger_state")),
-    "decisions": (
-        "SELECT b.body FROM decisions d LEFT JOIN decision_bodies b ON b.id = d.body",
-        Unpacker(Decision, "decision"),
-    ),
-    "decisions' summaries": ("SELECT summary FROM decision_bodies WHERE summary NOT NULL", unpack_summary),
     "audit trail": ("SELECT body FROM audit", Unpacker(Event, "event")),
     "worklist": ("SELECT body FROM worklist", Unpacker(Item, "item")),
 }
@@ -61,13 +56,28 @@ _ROWS: dict[str, tuple[str, Callable[..., object]]] = {
 
 def unreadable_rows(db: Database) -> dict[str, int]:
     """How many, by what they are part of. SQLite itself does not check what a row holds."""
+    counters = {name: partial(_failing_rows, db, *check) for name, check in _ROWS.items()}
     found = {}
-    for name, (query, holds) in _ROWS.items():
+    for name, count in (counters | {"decisions": partial(_unreadable_decisions, db)}).items():
         try:
-            found[name] = sum(not _passes(holds, *row) for row in db.connection.execute(query))
-        except sqlite3.Error:
+            found[name] = count()
+        except (sqlite3.Error, Damaged):
             found[name] = 1
     return {name: count for name, count in found.items() if count}
+
+
+def _failing_rows(db: Database, query: str, holds: Callable[..., object]) -> int:
+    return sum(not _passes(holds, *row) for row in db.connection.execute(query))
+
+
+def _unreadable_decisions(db: Database) -> int:
+    decisions = SqliteDecisions(db)
+
+    def are_read(*keys: int) -> object:
+        return decisions.get(keys) and decisions.summaries(keys)
+
+    damaged = (keys for keys in decisions.keys_by_block() if not _passes(are_read, *keys))
+    return sum(not _passes(are_read, key) for keys in damaged for key in keys)
 
 
 def drop_unreadable_items(db: Database) -> None:
@@ -80,7 +90,7 @@ def drop_unreadable_items(db: Database) -> None:
 def _passes(holds: Callable[..., object], *row: Any) -> bool:
     try:
         return bool(holds(*row))
-    except (DecodeError, NewerFormat, ValueError, TypeError):
+    except (DecodeError, NewerFormat, ValueError, TypeError, IndexError):
         return False
 
 

@@ -99,8 +99,13 @@ class SqliteLog:
                 self._save(work, position + len(claims))
         return filing
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[int] = ()) -> list[Record]:
-        return self._records_by("patient", patients, leaving_out)
+    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
+        if not leaving_out:
+            return self._records_by("patient", patients)
+        # The index has `received`, so most rows that are left out need not be read.
+        records = self._records_by("patient", patients, [record.received for record in leaving_out])
+        unwanted = {record.key for record in leaving_out}
+        return [record for record in records if record.key not in unwanted]
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         numbers, patients = {number_key(x.claim.claim_id) for x in records}, {x.patient for x in records}
@@ -299,11 +304,14 @@ class SqliteLog:
         connection.executemany("UPDATE entries SET body = ? WHERE received = ?", edited)
         insert(connection, f"entries ({_COLUMNS}, body)", added)
 
-    def _records_by(self, column: str, values: Collection[int], leaving_out: Collection[int] = ()) -> list[Record]:
-        query = f"{_ENTRIES} WHERE {column} {_AMONG} AND +key IS NOT NULL AND +key NOT {_AMONG}"
+    def _records_by(self, column: str, values: Collection[int], not_received: Collection[int] = ()) -> list[Record]:
+        query = f"{_ENTRIES} WHERE {column} {_AMONG} AND +received NOT {_AMONG} AND +key IS NOT NULL"
         with self.db.faults():
-            rows = self.db.connection.execute(query, (_listed(values), _listed(leaving_out)))
-            return [_with_record(body).record for (body,) in rows]
+            rows = self.db.connection.execute(query, (_listed(values), _listed(not_received)))
+            if not (written := self._written):
+                return [_with_record(body).record for (body,) in rows]
+            found = (written.get(xxh3_128_intdigest(body)) or _with_record(body) for (body,) in rows)
+            return [each.record for each in found if each.record]
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
         with self.db.faults():
@@ -315,8 +323,10 @@ def _listed(keys: Collection[int]) -> str:
 
 
 def _packed(row: LedgerRow) -> bytes:
-    """A claim that has not been sent will be written again when it is."""
-    return pack(row, quickly=bool(row.record and not row.record.sent))
+    """A claim that was scored will soon be written again: when it is sent, and then when it is acknowledged."""
+    record = row.record
+    is_new = record and not record.answers and not (record.sent and all(each.sent for each in row.deliveries))
+    return pack(row, quickly=bool(is_new))
 
 
 def _columns(row: LedgerRow) -> tuple[Any, ...]:

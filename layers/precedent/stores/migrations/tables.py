@@ -1,18 +1,24 @@
 """Changes to a home's SQLite tables. All that are due run in one transaction, so a kill leaves the home as it was."""
 
 import sqlite3
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
+from itertools import count, repeat
 
 from msgspec import DecodeError, Raw, msgpack
+from msgspec.structs import astuple
 
+from precedent.engine.decision import Decision
 from precedent.ledger.facts import LedgerRow
+from precedent.stores.decision_blocks import BLOCK_SIZE, Block, block_of, entries_of
 from precedent.stores.encoding import Unpacker, pack
 
-_entry = Unpacker(LedgerRow, "entry")
+_entry, _decision = Unpacker(LedgerRow, "entry"), Unpacker(Decision, "decision")
 
 
 def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
     """An entry's record and facts repeat the claim, which costs next to nothing once they are compressed together."""
+    if not _has_table(sql, "entries"):
+        return
 
     def body(number: int, record: bytes | None, facts: bytes | None, *rest: str) -> bytes:
         positional = msgpack.encode([number, Raw(record) if record else None, Raw(facts) if facts else [], *rest])
@@ -35,10 +41,32 @@ def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
         sql.execute(statement)
 
 
-def _summaries_beside_decisions(sql: sqlite3.Connection) -> None:
-    """The decisions that are there already get none, and are read whole."""
-    if _has_table(sql, "decision_bodies"):
-        sql.execute("ALTER TABLE decision_bodies ADD COLUMN summary BLOB")
+def _decisions_in_blocks(sql: sqlite3.Connection) -> None:
+    if not _has_table(sql, "decisions"):
+        return
+    sql.execute(
+        "CREATE TABLE decision_blocks (id INTEGER PRIMARY KEY, decisions BLOB NOT NULL, summaries BLOB NOT NULL)"
+    )
+    sql.execute("ALTER TABLE decisions RENAME COLUMN body TO block")
+    sql.execute("ALTER TABLE decisions ADD COLUMN place INTEGER NOT NULL DEFAULT 0")
+    numbers = count(1)
+
+    def store(keys: Iterable[int], block: Block) -> None:
+        sql.execute("INSERT INTO decision_blocks VALUES (?, ?, ?)", (at := next(numbers), *astuple(block)))
+        sql.executemany("UPDATE decisions SET block = ?, place = ? WHERE key = ?", zip(repeat(at), count(), keys))
+
+    pointers = sql.execute("SELECT key, block FROM decisions ORDER BY block").fetchall()
+    for start in range(0, len(pointers), BLOCK_SIZE):
+        entries = {}
+        for key, at in pointers[start : start + BLOCK_SIZE]:
+            (body,) = sql.execute("SELECT body FROM decision_bodies WHERE id = ?", (at,)).fetchone() or (b"",)
+            try:
+                entries[key] = entries_of(_decision(body))
+            except DecodeError:  # it stays as it is, for `doctor` to report
+                store([key], Block(body, body))
+        if entries:
+            store(entries, block_of(list(entries.values())))
+    sql.execute("DROP TABLE decision_bodies")
 
 
 def _has_table(sql: sqlite3.Connection, name: str) -> bool:
@@ -48,7 +76,8 @@ def _has_table(sql: sqlite3.Connection, name: str) -> bool:
 # By the `user_version` that each one starts from. A new table needs no step: its store creates it.
 CHANGES: dict[int, Callable[[sqlite3.Connection], None]] = {
     1: _one_body_for_each_entry,
-    2: _summaries_beside_decisions,
+    2: lambda sql: None,  # it added a column to a table that the next step drops
+    3: _decisions_in_blocks,
 }
 FORMAT = max(CHANGES) + 1
 
@@ -56,7 +85,6 @@ FORMAT = max(CHANGES) + 1
 def change_tables(sql: sqlite3.Connection) -> None:
     """Within a transaction."""
     (found,) = sql.execute("PRAGMA user_version").fetchone()
-    if _has_table(sql, "entries"):  # else nothing was ever stored
-        for number in range(found, FORMAT):
-            CHANGES[number](sql)
+    for number in range(found, FORMAT):
+        CHANGES[number](sql)
     sql.execute(f"PRAGMA user_version = {FORMAT}")

@@ -4,6 +4,7 @@ import codecs
 import io
 import re
 from collections.abc import Callable, Iterator
+from functools import lru_cache
 from itertools import compress
 from operator import itemgetter
 from typing import IO, NamedTuple
@@ -144,8 +145,7 @@ def _header(text: str, at: int, position: int) -> re.Match[str]:
 def _split(text: str, separator: str, terminator: str, count: int) -> list[Segment]:
     plain = text.isascii()
     pieces = text.split(terminator)
-    padding = ("\t", "\0", "\x1a", " " + separator, separator + " ", " " + terminator, terminator + " ")
-    if not plain or text[:1] == " " or text[-1:] == " " or any(each in text for each in padding):
+    if not plain or "\t" in text or "\0" in text or "\x1a" in text or _padding(separator + terminator).search(text):
         batch = [[value.strip(BLANKS) for value in piece.split(separator)] for piece in pieces if piece.strip(BLANKS)]
     else:
         batch = [piece.split(separator) for piece in pieces if piece]
@@ -153,6 +153,13 @@ def _split(text: str, separator: str, terminator: str, count: int) -> list[Segme
         lengths = (len(piece) for piece in pieces if len(piece) > MAX_SEGMENT or piece.strip(BLANKS))
         raise _too_long(count + next(i for i, length in enumerate(lengths, 1) if length > MAX_SEGMENT))
     return batch
+
+
+@lru_cache(maxsize=16)
+def _padding(delimiters: str) -> re.Pattern[str]:
+    """A space at either end of a value."""
+    other = f"[^{re.escape(delimiters)}]"
+    return re.compile(f" (?:(?!{other})|(?<!{other} ))")
 
 
 def _too_long(position: int) -> Malformed:

@@ -7,6 +7,7 @@ bytes with "surrogateescape".
 import re
 from collections.abc import Iterator
 from functools import lru_cache
+from itertools import repeat
 from typing import IO
 
 from msgspec import Struct
@@ -42,7 +43,7 @@ def claim_texts(stream: IO[bytes]) -> Iterator[ClaimText]:
     """Of a file that the reader has taken."""
     interchange = group = None
     header: Loop = []
-    levels: list[tuple[int, Level]] = []  # each with its depth
+    levels: tuple[Level, ...] = ()
     position = 1
     for delimiters, loop in _loops(stream):
         terminator = loop[0]
@@ -54,18 +55,18 @@ def claim_texts(stream: IO[bytes]) -> Iterator[ClaimText]:
                     interchange=interchange,
                     group=group,
                     header=header,
-                    levels=tuple([level for _, level in levels]),
+                    levels=levels,
                     text=loop,
                 )
             case "HL":
-                first = loop.split(terminator, 2)[1]
-                code = "".join(first.split(delimiters.element)[3:4]).strip()
-                depth = _DEPTHS.get(code, 1)
-                while levels and levels[-1][0] >= depth:
-                    levels.pop()
-                levels.append((depth, Level(code, loop[len(first) + 1 :])))
+                first, mark, rest = loop[1:].partition(terminator)
+                values = first.split(delimiters.element)
+                code = values[3].strip() if len(values) > 3 else ""
+                while levels and _DEPTHS.get(levels[-1].code, 1) >= _DEPTHS.get(code, 1):
+                    levels = levels[:-1]
+                levels += (Level(code, mark + rest),)
             case "ST":
-                header, levels = segments_of(loop, delimiters), []
+                header, levels = segments_of(loop, delimiters), ()
             case "GS":
                 group = segments_of(loop, delimiters)[0]
             case "IS":
@@ -82,15 +83,12 @@ def _loops(stream: IO[bytes]) -> Iterator[tuple[Delimiters, str]]:
             unfinished = ""
         last, terminator = delimiters, delimiters.terminator[0]
         padded, loop_start = _patterns(delimiters.element, terminator)
-        text = terminator + text.strip(terminator) if text.strip(terminator) else ""
+        text = (text := text.strip(terminator)) and terminator + text
         if padded.search(text):
             text = _unpadded(text, delimiters.element, terminator)
-        start = 0
-        for found in loop_start.finditer(text):
-            if loop := unfinished + text[start : found.start()]:
-                yield delimiters, loop
-            unfinished, start = "", found.start()
-        unfinished += text[start:]
+        first, *started = loop_start.split(text)
+        *whole, unfinished = unfinished + first, *map(terminator.__add__, started)
+        yield from zip(repeat(delimiters), filter(None, whole))
     if last:
         yield last, unfinished
 
@@ -99,7 +97,7 @@ def _loops(stream: IO[bytes]) -> Iterator[tuple[Delimiters, str]]:
 def _patterns(element: str, terminator: str) -> tuple[re.Pattern[str], re.Pattern[str]]:
     """For a segment that does not begin plainly with its id, and for one that starts a loop."""
     end, id_ends = re.escape(terminator), f"(?![^{re.escape(element + terminator)}])"
-    return re.compile(f"{end}(?![A-Z0-9]++{id_ends})"), re.compile(f"{end}(?:{'|'.join(LOOP_STARTS)}){id_ends}")
+    return re.compile(f"{end}(?![A-Z0-9]++{id_ends})"), re.compile(f"{end}(?=(?:{'|'.join(LOOP_STARTS)}){id_ends})")
 
 
 def _unpadded(text: str, element: str, terminator: str) -> str:
