@@ -36,12 +36,14 @@ class Columns:
         return len(next(iter(vars(self).values())))
 
     def take(self, rows: Array | slice) -> Self:
-        if isinstance(rows, np.ndarray) and rows.dtype == bool:
-            rows = np.flatnonzero(rows)
-        columns = vars(self).items()
+        taken, columns = object.__new__(type(self)), vars(self).items()  # `__init__` would take as long as the rest
         if isinstance(rows, slice):
-            return type(self)(**{name: column[rows] for name, column in columns})
-        return type(self)(**{name: x.take(rows, 0) if x.ndim > 1 else x[rows] for name, x in columns})
+            taken.__dict__ = {name: column[rows] for name, column in columns}
+            return taken
+        if isinstance(rows, np.ndarray) and rows.dtype == bool:
+            (rows,) = rows.nonzero()
+        taken.__dict__ = {name: x.take(rows, 0) if x.ndim > 1 else x[rows] for name, x in columns}
+        return taken
 
 
 C = TypeVar("C", bound=Columns)

@@ -57,7 +57,7 @@ def decide(
     line_risk = np.minimum(-np.expm1(-line_hazards.sum(1)), final[claim])
     numbers = [line.line_number for each in claims for line in each.lines]
     by_line = list(map(LineRisk, numbers, _rounded(line_risk), [REASONS[at] for at in line_hazards.argmax(1).tolist()]))
-    ends = [*np.flatnonzero(lines.lead).tolist(), lines.size]
+    ends = [*lines.lead.nonzero()[0].tolist(), lines.size]
     low, high = router.interval(final)
 
     texts, of_cohorts = explain(scorer, scored, claims, unruled, routes, strange)
@@ -162,7 +162,7 @@ def _shown(scorer: Scorer, scored: Scored, claims: Sequence[Claim]) -> tuple[Pre
     if found is None or not ruled:
         return found, rows
     asked, rules = np.array(list(ruled)), np.array([breach.rule for breach in ruled.values()])
-    at_fault = np.flatnonzero(lines.lead)[asked] + [breach.positions[0] for breach in ruled.values()]
+    at_fault = lines.lead.nonzero()[0][asked] + [breach.positions[0] for breach in ruled.values()]
     # The failures of one organization alone are no example to the others.
     shared = np.array([not scorer.snapshot.rulebook.rules[at].org for at in rules]) & (scorer.settings.sharing == "all")
     try:
@@ -204,7 +204,7 @@ def _reasons(
     if scored.precedents:
         np.add.at(votes, (scored.precedents.hits.query, scored.precedents.hits.outcome), 1)
     top = np.argsort(-chance, 1, kind="stable")[:, :_REASONS_SHOWN]
-    shown = np.take_along_axis(chance, top, 1) >= _WORTH_SHOWING
+    shown = chance[np.arange(len(top))[:, None], top] >= _WORTH_SHOWING
     shown[:, 0] = True
     claim, place = np.nonzero(shown)
     reason = top[claim, place]
@@ -217,7 +217,7 @@ def _reasons(
     for entry in np.flatnonzero((reason == AUTHORIZATION) & (chance[claim, reason] < _NEEDS_AUTHORIZATION)).tolist():
         listed[entry].next_step = wording.MAY_NEED_AUTHORIZATION
 
-    starts = np.append(np.flatnonzero(risks.lines.lead), risks.lines.size)
+    starts = np.append(risks.lines.lead.nonzero()[0], risks.lines.size)
     by_rule = scored.rule_hazards[claim, reason] > of_cohorts[claim, reason]
     fixable = among(reason, list(map(REASONS.index, FIXABLE))) & ~by_rule & (chance[claim, reason] >= _WORTH_FIXING)
     for entry, at, why in zip(np.flatnonzero(fixable).tolist(), claim[fixable].tolist(), reason[fixable].tolist()):

@@ -49,7 +49,7 @@ def explain(
     """
     risks, cohorts = scored.risks, scorer.model.cohorts
     assessment, lines = risks.assessment, risks.lines
-    starts, reason = np.flatnonzero(lines.lead), risks.hazards.argmax(1)
+    starts, reason = lines.lead.nonzero()[0], risks.hazards.argmax(1)
     worst = worst_lines(assessment.risk, starts, reason)
     risky = unruled > PASS_CEILING
     best, quoted = _track_record(cohorts, assessment.counts, worst)
@@ -115,8 +115,9 @@ def explain(
 
 def worst_lines(risk: Array, starts: Array, reason: Array) -> Array:
     """The row of each claim's line that is most at risk for the claim's given reason."""
-    claim = np.repeat(np.arange(len(starts)), np.diff(starts, append=len(risk)))
-    return np.lexsort((-risk[np.arange(len(risk)), reason[claim]], claim))[starts]
+    rows = np.arange(len(risk))
+    claim = starts.searchsorted(rows, "right") - 1
+    return np.lexsort((-risk[rows, reason[claim]], claim))[starts]
 
 
 def _of_breaches(breaches: list[Breach]) -> str:

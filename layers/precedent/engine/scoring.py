@@ -103,8 +103,8 @@ class Scorer:
 
     def _scored(self, records: Sequence[Record], breaches: list[list[Breach]], lines: Lines, history: Lines) -> Scored:
         claims, risks = [record.claim for record in records], self.risks(lines, history)
-        assessment, riskiest, starts = risks.assessment, risks.riskiest, np.flatnonzero(lines.lead)
-        strangest = np.lexsort((-assessment.strangeness, np.cumsum(lines.lead)))[starts]
+        assessment, riskiest, starts = risks.assessment, risks.riskiest, lines.lead.nonzero()[0]
+        strangest = np.lexsort((-assessment.strangeness, lines.lead.cumsum()))[starts]
         scores = Scores(
             primary=risks.chance,
             line_risk=1 - (1 - assessment.risk[riskiest]).prod(1),

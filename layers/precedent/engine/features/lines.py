@@ -30,6 +30,7 @@ from precedent.engine.table import Array, first_distinct, spans
 
 UNDATED_SPAN = 365
 
+_SLOT_NUMBERS, _SLOTS_BEFORE = np.arange(SLOTS), np.tri(SLOTS, k=-1, dtype=bool)
 _cached = lru_cache(maxsize=1 << 16)
 _REASON_NUMBERS = {reason: at for at, reason in enumerate(REASONS)}
 _OF_RECORD = ("key", "identity", "patient", "received", "voided", "dated")
@@ -94,8 +95,8 @@ def encode(records: Sequence[Record], in_full: Container[int] | None = None) -> 
     claims = [record.claim for record in records]
     lines = [line for claim in claims for line in claim.lines]
     sizes = np.array([len(claim.lines) for claim in claims], np.int32)
-    claim = np.repeat(np.arange(len(claims)), sizes)
-    position = np.arange(len(claim)) - (np.cumsum(sizes) - sizes)[claim]
+    claim = np.arange(len(claims)).repeat(sizes)
+    position = np.arange(len(claim)) - (sizes.cumsum() - sizes)[claim]
     key, identity, patient, received, voided, dated = (column[claim] for column in _columns(records, _OF_RECORD))
 
     fields = np.zeros((len(lines), len(COLUMNS)), np.uint32)
@@ -181,10 +182,11 @@ def _words(packed: Iterable[bytes], width: int) -> Array:
 def _fill_earlier(fields: Array, position: Array) -> None:
     """Each code on a claim's first few lines, once, on the lines after it."""
     earlier = fields[:, AT["earlier"] : AT["earlier"] + SLOTS]
-    for slot in range(min(position.max(initial=0), SLOTS)):
-        rows = np.flatnonzero(position > slot)
-        code = fields[rows - position[rows] + slot, AT["code"]]
-        earlier[rows, slot] = code * (earlier[rows, :slot] != code[:, None]).all(1)
+    (rows,) = position.nonzero()
+    if len(rows):
+        place = position[rows, None]
+        codes = fields[:, AT["code"]].take(rows[:, None] - place + _SLOT_NUMBERS, mode="clip") * (place > _SLOT_NUMBERS)
+        earlier[rows] = codes * ~((codes[:, :, None] == codes[:, None]) & _SLOTS_BEFORE).any(2)
 
 
 def _fill_in_full(fields: Array, records: Sequence[Record]) -> Array:

@@ -6,7 +6,7 @@ Only claims from the same organization to the same payer count, and only outcome
 import numpy as np
 
 from precedent.engine.columns import Columns
-from precedent.engine.features.fields import AT, NUMBER, SLOTS
+from precedent.engine.features.fields import AT, NUMBER, PATIENT_NUMBERS, SLOTS
 from precedent.engine.features.line_columns import Lines
 from precedent.engine.table import Array, first_distinct, run_starts, spans
 
@@ -14,6 +14,9 @@ LOOK_BACK = 400  # lines of a patient's history; keeps the work linear when one 
 RECENT_DAYS = 90  # the longest global period after surgery
 _PAIRS_AT_ONCE = 500_000
 _EPOCH = 719163  # 1970-01-01 as an ordinal
+_NAMES = [name for name in PATIENT_NUMBERS if name != "resent"]
+_OF_OTHER_CLAIMS = np.array([NUMBER[name] for name in _NAMES])
+_WITH_NO_OTHER_CLAIMS = np.array([{"since": 9999, "last": np.nan}.get(x.split("_")[0], 0) for x in _NAMES], np.float32)
 
 
 class _Compared(Columns):
@@ -49,10 +52,10 @@ def fill_from_history(lines: Lines, history: Lines, *, arrival_order: bool) -> N
     count = np.minimum(np.maximum(end - begin, 0), LOOK_BACK)
 
     lines.denied_before[:] = 0
-    batch = np.cumsum(count) // _PAIRS_AT_ONCE
+    batch = count.cumsum() // _PAIRS_AT_ONCE
     cuts = [*run_starts(batch), lines.size]
     for rows in map(slice, cuts, cuts[1:]):
-        mine = np.repeat(np.arange(rows.stop - rows.start), count[rows])
+        mine = np.arange(rows.stop - rows.start).repeat(count[rows])
         _fill(lines.take(rows), now.take(rows), past, mine, spans(end[rows] - count[rows], count[rows]))
 
 
@@ -86,21 +89,22 @@ def _fill(lines: Lines, now: _Compared, past: _Compared, mine: Array, theirs: Ar
     numbers[:, NUMBER["resent"]] = np.bincount(mine[earlier & itself], minlength=size) > 0
     keep = earlier & ~itself
     mine, other = mine[keep], past.take(theirs[keep])
+    numbers[:, _OF_OTHER_CLAIMS] = _WITH_NO_OTHER_CLAIMS
+    if not len(mine):
+        return
 
     def total(name: str, where: Array, amounts: Array | None = None) -> None:
         numbers[:, NUMBER[name]] = np.bincount(mine, where if amounts is None else where * amounts, size)
 
-    def latest(name: str, where: Array, values: Array, otherwise: float) -> None:
-        numbers[:, NUMBER[name]] = otherwise
+    def latest(name: str, where: Array, values: Array) -> None:
         numbers[mine[where], NUMBER[name]] = values[where]  # of repeated rows, NumPy keeps the last
 
     def nearest(name: str, where: Array) -> None:
-        days = np.full(size, 9999, np.int32)
-        np.minimum.at(days, mine[where], apart[where])
-        numbers[:, NUMBER[name]] = days
+        np.minimum.at(numbers[:, NUMBER[name]], mine[where], days_apart[where])
 
     gap = now.service[mine] - other.service
     apart, used = np.abs(gap), other.original
+    days_apart = apart.astype(numbers.dtype)
     same_code = other.code == now.code[mine]
     code, family = used & same_code, used & (other.family == now.family[mine])
     week, month, year = apart <= 7, apart <= 30, apart <= 365
@@ -126,8 +130,8 @@ def _fill(lines: Lines, now: _Compared, past: _Compared, mine: Array, theirs: Ar
     total("decided", known)
     total("denied_share", denied)
     numbers[:, NUMBER["denied_share"]] /= np.maximum(numbers[:, NUMBER["decided"]], 1)
-    latest("last_outcome", known, other.outcome, np.nan)
-    latest("last_code_outcome", known & same_code, other.outcome, np.nan)
+    latest("last_outcome", known, other.outcome)
+    latest("last_code_outcome", known & same_code, other.outcome)
     np.add.at(lines.denied_before, (mine[denied], other.outcome[denied]), 1)
 
     recent = used & (gap > 0) & (gap <= RECENT_DAYS)

@@ -88,7 +88,7 @@ class Model:
 
         The hazard of a chance p is -log(1 - p): causes that strike independently add.
         """
-        by_line, starts, claim = -np.log1p(-risk), np.flatnonzero(lead), np.cumsum(lead) - 1
+        by_line, starts, claim = -np.log1p(-risk), lead.nonzero()[0], lead.cumsum() - 1
         own = by_line[:, ~self.whole_claim].sum(1)
         riskiest = np.lexsort((-own, claim))[starts]
         worst = by_line[riskiest]

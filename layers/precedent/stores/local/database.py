@@ -5,7 +5,7 @@ import sqlite3
 import tempfile
 import threading
 from collections.abc import Iterator, Sequence
-from contextlib import closing, contextmanager
+from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
@@ -27,6 +27,21 @@ _ADVICE = {
     sqlite3.SQLITE_READONLY: "it cannot be written. Check its owner and permissions",
     sqlite3.SQLITE_CANTOPEN: "it cannot be opened. Check its owner and permissions",
 }
+
+
+class _Explaining:
+    """A class, since one claim enters it fifty times, and a generator costs five times as much."""
+
+    def __init__(self, place: Path) -> None:
+        self._place = place
+
+    def __enter__(self) -> None:
+        pass
+
+    def __exit__(self, _kind: object, error: BaseException | None, _traceback: object) -> None:
+        if isinstance(error, sqlite3.Error) and (code := getattr(error, "sqlite_errorcode", 0) & 0xFF) in _ADVICE:
+            kind = Damaged if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT) else PrecedentError
+            raise kind(f"Cannot use {self._place}: {_ADVICE[code]}.") from error
 
 
 class Database:
@@ -140,16 +155,9 @@ class Database:
         if busy:
             raise PrecedentError(f"Deleted data may remain beside {self.path}: {_ADVICE[sqlite3.SQLITE_BUSY]}.")
 
-    @contextmanager
-    def faults(self, place: Path | None = None) -> Iterator[None]:
+    def faults(self, place: Path | None = None) -> "AbstractContextManager[None, None]":
         """Explain the SQLite errors that are about the machine. Any other is a bug, and is left as it is."""
-        try:
-            yield
-        except sqlite3.Error as error:
-            if advice := _ADVICE.get(code := getattr(error, "sqlite_errorcode", 0) & 0xFF):
-                kind = Damaged if code in (sqlite3.SQLITE_NOTADB, sqlite3.SQLITE_CORRUPT) else PrecedentError
-                raise kind(f"Cannot use {place or self.path}: {advice}.") from error
-            raise
+        return _Explaining(place or self.path)
 
     def close(self) -> None:
         """Close this thread's connection. It opens again on the next use."""

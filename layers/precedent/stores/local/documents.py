@@ -21,7 +21,8 @@ class SqliteDocuments(Documents):
     def get(self, kind: str, name: str) -> bytes | None:
         with self._db.faults():
             query = "SELECT body FROM documents WHERE kind = ? AND name = ?"
-            return next((body for (body,) in self._db.connection.execute(query, (kind, name)).fetchall()), None)
+            rows = self._db.connection.execute(query, (kind, name)).fetchall()
+        return rows[0][0] if rows else None
 
     def put(self, kind: str, name: str, body: bytes) -> None:
         with self._db.lasting() as sql:

@@ -58,17 +58,13 @@ class FaissIndex:
         found = [(search, hits) for search in self._searches if (hits := search.nearest(vectors, groups, count))]
         if not found:
             return Hits(**vars(self._nothing), query=np.empty(0, int), distance=np.empty(0, np.float32))
-        hits = concatenate([hits for _, hits in found])
+        hits = concatenate([hits for _, hits in found]) if len(found) > 1 else found[0][1]
         best = _best(hits, count)
         first, end = (hits.query[best].searchsorted(asked, side) for side in ("left", "right"))
         chosen = best[spans(first, end - first)]
         # Only now are the lines read, each from its own segment.
-        whose = np.cumsum([hits.size for _, hits in found]).searchsorted(chosen, "right")
-        owners = distinct(whose).tolist()
-        lines = concatenate([found[at][0].returned.take(hits.row[chosen[whose == at]]) for at in owners])
-        if len(owners) > 1:
-            lines = lines.take(whose.argsort(kind="stable").argsort())
-        query = np.repeat(np.arange(queries.size), end - first)
+        lines = _lines_of(found, hits.row[chosen], chosen)
+        query = np.arange(queries.size).repeat(end - first)
         named = Hits(**vars(lines), query=query, distance=hits.distance[chosen])
         blank = (lines.day == 0) | (lines.claim_id == b"")  # forgotten since this index was opened
         return named.take(~blank) if blank.any() else named
@@ -110,8 +106,8 @@ class _Search:
         rows, taken = near[query, rank], taken[query, rank]
         if by_run:
             rows = self._rows(spans(self._runs.start[rows], taken))
-        distances = np.repeat(distance[query, rank], taken)
-        return _Found(query=np.repeat(query, taken), distance=distances, row=rows, age=self._ages(rows))
+        distances = distance[query, rank].repeat(taken)
+        return _Found(query=query.repeat(taken), distance=distances, row=rows, age=self._ages(rows))
 
     def _ages(self, rows: Array) -> Array:
         return age_of(self._segment.lines.day[rows], self._segment.lines.mark[rows])
@@ -157,6 +153,15 @@ class _Search:
 
     def _rows(self, counted: Array) -> Array:
         return self._segment.rows[counted] if len(self._segment.gone) else counted
+
+
+def _lines_of(found: list[tuple[_Search, _Found]], rows: Array, chosen: Array) -> Returned:
+    """`chosen` are positions among all that was found, and `rows` are theirs in their segments."""
+    if len(found) == 1:
+        return found[0][0].returned.take(rows)
+    whose = np.cumsum([hits.size for _, hits in found]).searchsorted(chosen, "right")
+    lines = concatenate([found[at][0].returned.take(rows[whose == at]) for at in distinct(whose).tolist()])
+    return lines.take(whose.argsort(kind="stable").argsort())
 
 
 def _taken(lengths: Array, distance: Array, count: int) -> Array:
