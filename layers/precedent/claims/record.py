@@ -54,7 +54,7 @@ class Record(Struct, omit_defaults=True, frozen=True, gc=False):
 
     @property
     def current_outcomes(self) -> tuple[Outcome | None, ...]:
-        return tuple(line.outcome for line in self.claim.lines) if self.current is None else self.current
+        return tuple([line.outcome for line in self.claim.lines]) if self.current is None else self.current
 
 
 def key_of(*parts: str) -> int:

@@ -12,7 +12,7 @@ from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from precedent.cli.child_process import are_large, set_up_child
-from precedent.tuning import collect_seldom
+from precedent.tuning import collect_seldom, let_children_reuse_memory
 
 if TYPE_CHECKING:
     from precedent.service.learn import Learned
@@ -22,6 +22,7 @@ LEAST_BYTES = 100_000  # of files; less is learned from in the time that a proce
 
 class LearningProcess:
     def __init__(self, home: str | None) -> None:
+        let_children_reuse_memory()
         context = multiprocessing.get_context("spawn")
         self._pipe, theirs = context.Pipe()
         self._process = context.Process(target=_run, args=(theirs, home), daemon=True)

@@ -26,7 +26,7 @@ def sent_order(record: Record) -> tuple[bool, date, bool, date, int]:
 
 
 def is_secondary(record: Record) -> bool:
-    return bool(record.claim.as_secondary) or any(answer.as_secondary for answer in record.answers)
+    return bool(record.claim.as_secondary or (record.answers and any(x.as_secondary for x in record.answers)))
 
 
 def _sent_by(record: Record) -> date:

@@ -161,7 +161,7 @@ def _gathered(results: Iterable[list[Decided]], most: int, progress: Progress, k
         decided.update({id(each.record): each for each in done})
         left -= len(done)
         progress("Scoring", 1 - left / most)
-        if keep and len(lot := lot + done) >= min(KEPT_AT_ONCE, left):
+        if keep and len(lot := lot + done) >= min(KEPT_AT_ONCE, 3 * left):
             keep(lot)
             lot = []
     if keep and lot:

@@ -56,15 +56,14 @@ def _list(
     move_work_of(stores, listed)
     earlier, judge, short = {item.key: item.short_lines for item in listed}, Judge.of(stores), []
     for record in records:
-        lines = record.claim.lines
-        by_history = {
-            x.position: ShortLine(
-                x.position, lines[x.position].procedure_code, x.allowed, x.normal, x.low, x.high, x.compared
-            )
-            for x in found.get(record.key, ())
-            if x.position < len(lines)
-        }
-        by_history |= {x.position: x for x in earlier.get(record.key, ()) if x.basis == "history" and stands(x, record)}
+        lines, by_history = record.claim.lines, {}
+        for x in found.get(record.key, ()):
+            if x.position < len(lines):
+                code = lines[x.position].procedure_code
+                by_history[x.position] = ShortLine(x.position, code, x.allowed, x.normal, x.low, x.high, x.compared)
+        for line in earlier.get(record.key, ()):
+            if line.basis == "history" and stands(line, record):
+                by_history[line.position] = line
         if short_lines := judge.short_lines(record, by_history):
             short.append((record, short_lines))
     episodes = episodes_by_record(stores, [record for record, _ in short])

@@ -61,11 +61,11 @@ class Judge:
 
     def short_lines(self, record: Record, by_history: Mapping[int, ShortLine]) -> list[ShortLine]:
         """Most dollars first. `by_history` are those below the payer's normal, which count where no contract does."""
-        if not (any(record.current_outcomes) and shows_rates(record)):
+        if not (any(outcomes := record.current_outcomes) and shows_rates(record)):
             return []
         rates = self.contract_rates(record)
-        found = {short.position: short for short in _below_contract(record, rates)}
-        for at, (line, outcome) in enumerate(zip(record.claim.lines, record.current_outcomes)):
+        found = {short.position: short for short in _below_contract(record, rates)} if rates else {}
+        for at, (line, outcome) in enumerate(zip(record.claim.lines, outcomes)):
             if outcome is None or (allowed := allowed_cents(outcome)) is None:
                 continue
             short, downcoded = found.get(at), is_downcoded(line, outcome) and self._is_lower(line, outcome)

@@ -16,6 +16,7 @@ from precedent.claims.problems import Damaged
 from precedent.claims.reasons import REASONS
 from precedent.claims.record import Record, key_of
 from precedent.engine.table import Array, Table, among, distinct, stack
+from precedent.ledger.episodes import Episode
 from precedent.service.news import PATIENTS_AT_ONCE, News
 from precedent.service.reports import paged_totals
 from precedent.service.reports.line_store import LineChanges, Replaced, artifact_name
@@ -187,7 +188,7 @@ class _Changes:
         unchanged = self._as_stored(patients, records or ())
         whole, episodes = worked_episodes(self._stores, patients, records, unwanted=unchanged.keys())
         list_episodes(self._stores, whole, episodes)
-        new = [episode for episode in episodes if episode.records[0].patient not in self.done]
+        new = [x for x in episodes if x.records[0].patient not in self.done and not _is_only_scored(x)]
         self.added.append(rows_of(new, self.payers))
         self.lines.add(new)
         self.done.update(whole)
@@ -207,6 +208,11 @@ class _Changes:
             head.payer_names.setdefault(key_of(claim.provider_org_id), {})[claim.payer_id] = claim.payer_name
         if record.sent and claim.organization_name:
             head.org_names[claim.provider_org_id] = claim.organization_name
+
+
+def _is_only_scored(episode: Episode) -> bool:
+    """Then it has no part in any total or report."""
+    return not any(record.sent or record.claim.has_outcome for record in episode.records)
 
 
 def _sound_totals(stores: Stores) -> Totals | None:
