@@ -122,5 +122,5 @@ def _made(given: "RDD[Partition]", task: tasks.Task) -> Iterator[_Made]:
 
 def _results(given: "RDD[Partition]", task: tasks.Task) -> Iterator[tuple[int, Any]]:
     with _made(given, task) as made, explained():
-        for row in made.rows.collect() if made.sizes.total() <= AT_ONCE else made.rows.toLocalIterator():
+        for row in made.rows.collect() if made.sizes.total() <= AT_ONCE else made.rows.toLocalIterator(True):
             yield row.number, unpacked(row.body)

@@ -7,6 +7,7 @@ import shutil
 import subprocess
 import sys
 import tempfile
+import threading
 from collections.abc import Iterator
 from contextlib import contextmanager
 from importlib.util import find_spec
@@ -27,6 +28,7 @@ SETTINGS = {
     "spark.eventLog.enabled": "false",
     "spark.io.encryption.enabled": "true",  # of all that goes to disk, under a key that ends with the session
     "spark.python.authenticate.socketTimeout": "120s",  # a busy machine may be slow to start Python
+    "spark.task.maxDirectResultSize": "64m",  # a larger result is stored first, and so encrypted twice more
     "spark.rdd.compress": "false",  # shards come compressed
     "spark.shuffle.compress": "false",
 }
@@ -74,6 +76,8 @@ def _started(master: str, folder: Path) -> "SparkContext":
     environment = {"SPARK_LOCAL_DIRS": str(folder), "SPARK_SUBMIT_OPTS": f"-Djava.io.tmpdir={folder}"}
     if master.startswith("local"):
         options |= {"spark.driver.host": _LOOPBACK, "spark.driver.bindAddress": _LOOPBACK}
+        if sys.platform == "linux":
+            options["spark.python.daemon.module"] = "precedent.batch.daemon"
         environment |= _on_this_machine(folder)
         environment["SPARK_SUBMIT_OPTS"] += f" {_BESIDE_PYTHON}"
     let_children_reuse_memory()
@@ -118,6 +122,7 @@ def _stop() -> None:
 
     try:
         if running := SparkContext._active_spark_context:
+            _stop_accumulators(running)
             running.stop()
     finally:
         if gateway := SparkContext._gateway:
@@ -125,3 +130,10 @@ def _stop() -> None:
             gateway.shutdown()
             gateway.proc.stdin.close()
             gateway.proc.wait()
+
+
+def _stop_accumulators(spark: "SparkContext") -> None:
+    """Without waiting: their server looks only once a second to see whether it should stop."""
+    if server := vars(spark).pop("_accumulatorServer", None):
+        server.handle_error = lambda *_: None  # Java may hang up on it first
+        threading.Thread(target=server.shutdown, daemon=True).start()

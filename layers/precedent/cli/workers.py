@@ -25,6 +25,7 @@ T = TypeVar("T")
 R = TypeVar("R")
 WORKERS = min(CORES, 8)  # past this, reading and storing are what take the time
 _BULK_BYTES = 10_000_000
+_WORTH_HANDING_OVER = 2000  # claims, once the workers have been started
 
 _stores = cache(connect)
 
@@ -82,6 +83,7 @@ class Processes(InProcess):
                 self._pool = ProcessPoolExecutor(WORKERS, multiprocessing.get_context("spawn"), _set_up_worker)
             except (OSError, NotImplementedError):  # there is no shared memory, as on Lambda: this process does it all
                 return
+            self.minimum_batch = min(self.minimum_batch, _WORTH_HANDING_OVER)
             # The pool's threads need the interpreter for each 64 KB that they move, and a worker waits on them.
             sys.setswitchinterval(2e-4)
             for _ in range(WORKERS):
