@@ -12,7 +12,7 @@ from operator import or_
 from typing import Literal
 
 from precedent.claims.claim import Claim
-from precedent.claims.record import Record, key_of, name_key, name_key_of, names_one_person
+from precedent.claims.record import Record, key_of, name_key_of, names_one_person
 from precedent.ledger.facts import ANSWERS, COPIED, Fact, InferredAlias, number_key, number_of
 from precedent.ledger.remitted_claims import SHORTEST_ECHO
 
@@ -35,7 +35,11 @@ def has_wants(links: Iterable[int]) -> bool:
 
 
 def name_link(claim: Claim) -> int:
-    return name_key(claim) & ~1
+    return _whole_name_link(claim.provider_org_id, claim.patient_name)
+
+
+def _whole_name_link(org: str, name: str) -> int:
+    return name_key_of(org, name) & ~1
 
 
 @lru_cache(maxsize=1 << 16)  # names repeat
@@ -86,7 +90,7 @@ def links_of(record: Record) -> tuple[int, ...]:
 
 @lru_cache(maxsize=1 << 14)  # a patient has several claims
 def _name_links(org: str, name: str) -> list[int]:
-    whole = name_key_of(org, name) & ~1
+    whole = _whole_name_link(org, name)
     return [search_link(org, word) for word in name_words(name)] + [whole] * bool(whole)
 
 

@@ -12,7 +12,6 @@ from msgspec import msgpack
 from precedent.claims.problems import PrecedentError
 from precedent.claims.readers.files import read_files, refusal
 from precedent.claims.readers.reading import Reading
-from precedent.claims.readers.x12 import read_x12
 from precedent.service.executor import Executor
 from precedent.stores.interface import Stores
 
@@ -35,16 +34,22 @@ def read_files_on(
     opened: Callable[[IO[bytes], str], tuple[IO[bytes], str]] = lambda file, name: (file, name),
 ) -> Iterator[Reading]:
     """With no executor, this process reads them. `opened` sees each X12 file and its name first, and may swap them."""
-    reader = _put_off if executor else read_x12
+    reader = _put_off if executor else _read_here
     readings = read_files(paths, column_map, x12_reader=lambda *x: reader(*opened(*x), claim_by_claim=claim_by_claim))
     return _read_by_workers(readings, executor) if executor else readings
+
+
+def _read_here(file: IO[bytes], name: str, *, claim_by_claim: bool) -> Iterator[Reading]:
+    from precedent.claims.readers.x12 import read_x12  # as in `read_files`, only once an X12 file has come
+
+    return read_x12(file, name, claim_by_claim=claim_by_claim)
 
 
 def _put_off(file: IO[bytes], name: str, *, claim_by_claim: bool = False) -> Iterator[Reading]:
     if len(content := file.read(LARGEST_HANDED_OVER + 1)) <= LARGEST_HANDED_OVER:
         return iter([_Unread(name, content=content, claim_by_claim=claim_by_claim)])
     file.seek(0)
-    return read_x12(file, name, claim_by_claim=claim_by_claim)
+    return _read_here(file, name, claim_by_claim=claim_by_claim)
 
 
 def _read_by_workers(readings: Iterable[Reading], executor: Executor) -> Iterator[Reading]:
@@ -61,7 +66,7 @@ def _read_by_workers(readings: Iterable[Reading], executor: Executor) -> Iterato
 
 def _read(_: Stores, unread: _Unread) -> bytes:
     try:
-        readings = list(read_x12(io.BytesIO(unread.content), unread.file, claim_by_claim=unread.claim_by_claim))
+        readings = list(_read_here(io.BytesIO(unread.content), unread.file, claim_by_claim=unread.claim_by_claim))
     except PrecedentError as error:
         readings = [refusal(unread.file, error)]
     return msgpack.encode(readings)

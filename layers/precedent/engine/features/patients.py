@@ -16,7 +16,11 @@ _PAIRS_AT_ONCE = 500_000
 _EPOCH = 719163  # 1970-01-01 as an ordinal
 _NAMES = [name for name in PATIENT_NUMBERS if name != "resent"]
 _OF_OTHER_CLAIMS = np.array([NUMBER[name] for name in _NAMES])
-_WITH_NO_OTHER_CLAIMS = np.array([{"since": 9999, "last": np.nan}.get(x.split("_")[0], 0) for x in _NAMES], np.float32)
+_NOT_ZERO_WITH_NONE = {
+    **dict.fromkeys(("since_code", "since_family", "since_any"), 9999.0),
+    **dict.fromkeys(("last_outcome", "last_code_outcome"), np.nan),
+}
+_WITH_NO_OTHER_CLAIMS = np.array([_NOT_ZERO_WITH_NONE.get(name, 0) for name in _NAMES], np.float32)
 
 
 class _Compared(Columns):

@@ -324,9 +324,10 @@ def _listed(keys: Collection[int]) -> str:
 
 def _packed(row: LedgerRow) -> bytes:
     """A claim that was scored will soon be written again: when it is sent, and then when it is acknowledged."""
-    record = row.record
-    is_new = record and not record.answers and not (record.sent and all(each.sent for each in row.deliveries))
-    return pack(row, quickly=bool(is_new))
+    if not (record := row.record) or record.answers:
+        return pack(row)
+    was_scored = not record.sent or any(not each.sent for each in row.deliveries)
+    return pack(row, quickly=was_scored)
 
 
 def _columns(row: LedgerRow) -> tuple[Any, ...]:
