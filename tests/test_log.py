@@ -10,6 +10,7 @@ from contextlib import nullcontext
 from pathlib import Path
 
 import pytest
+from msgspec import msgpack
 from msgspec.structs import replace
 
 from precedent.claims.claim import Origin, Outcome
@@ -383,7 +384,7 @@ def test_in_a_home_from_an_earlier_release_any_claim_up_to_today_may_have_been_s
 
 
 @pytest.mark.parametrize("seed", range(30))
-def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed, monkeypatch):
+def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed):
     rng, origin = random.Random(seed), Origin(group_control_number="7", transaction_number="0001", batch_id="B7")
     plain = [claim(number=f"P{at}", patient_id=f"PT{at}", patient_name="DOE, PAT") for at in range(4)]
     others = [each for each, _, _ in tangle(rng)]
@@ -392,8 +393,7 @@ def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed, 
     scored = [*plain, *(x for x in others if x.kind != "remittance" and not x.has_outcome)]
     released = [replace(x, origin=origin) for x in scored if x in plain or rng.random() < 0.8]
     released[1] = replace(released[1], lines=claim(line("99214")).lines)
-    marked, mark_sent = [], unit_of_work.UnitOfWork.mark_sent
-    monkeypatch.setattr(unit_of_work.UnitOfWork, "mark_sent", lambda *given: marked.append(mark_sent(*given)))
+    marked = {}
 
     def left_by(purpose):
         log = open_log(tmp_path / purpose)
@@ -402,8 +402,16 @@ def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed, 
             log.add(scored, "score", day(90), receipts=[1] * len(scored))
             position = log.position()
             filing = log.add(released, purpose, day(90), receipts=[2] * len(released))
-        stored = [sorted(log.db.connection.execute(f"SELECT * FROM {table}")) for table in ("entries", "links")]
-        return filing, log.changed_since(position), stored
+        sql = log.db.connection
+        marked[purpose] = sql.execute("SELECT count(*) FROM sendings").fetchone()[0]
+        columns = "received, number, patient_key, key, patient, cause"
+        stored = [sorted(sql.execute(query)) for query in (f"SELECT {columns} FROM entries", "SELECT * FROM links")]
+        # Encoded, since all origins compare equal.
+        rows = [msgpack.encode(x) for x in sorted(log.ledger_rows(), key=lambda row: row.received)]
+        records = sorted(map(msgpack.encode, log.records()))
+        changed = log.changed_since(position, answered_only=True), log.billed_since(position, [plain[0].payer_id])
+        return filing, changed, stored, rows, records
 
     assert left_by("release") == left_by("history")
-    assert marked  # the others may void some of the plain claims, but never the first
+    # The others may void some of the plain claims, but never the first. An acknowledgment that waits has to be joined.
+    assert not marked["history"] and bool(marked["release"]) != bool(seed % 2)

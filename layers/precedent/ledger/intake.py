@@ -1,7 +1,7 @@
 """Taking in a batch of claims: what is refused, and where each of the others ends up."""
 
 from collections import Counter, defaultdict
-from collections.abc import Sequence
+from collections.abc import Container, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date, timedelta
 from typing import Literal
@@ -26,7 +26,6 @@ from precedent.ledger.facts import (
 from precedent.ledger.identities import identify
 from precedent.ledger.references import copy_number, follow_references
 from precedent.ledger.repeats import delivery_of, merge
-from precedent.ledger.sending import as_sent
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import UnitOfWork
 
@@ -80,11 +79,13 @@ def take_in(
     org: str = "",
     start: int = 1,
     receipts: Sequence[int] = (),
+    leaving_out: Container[int] = (),
 ) -> Filing:
-    """The claims are received as `start`, `start + 1` and so on. See `OutcomeLog.add`."""
+    """The claims are received as `start`, `start + 1` and so on. See `OutcomeLog.add`. `leaving_out` has positions."""
     filing = Filing([None] * len(claims))
     scoring = purpose == "score"
-    admitted = _admit(work.ledger_state, claims, purpose, today, org, filing)
+    wanted = ((at, claim) for at, claim in enumerate(claims) if at not in leaving_out)
+    admitted = _admit(work.ledger_state, wanted, purpose, today, org, filing)
     arrivals = defaultdict(list)
     for position, claim in admitted.items():
         arrivals[number_key(claim.claim_id)].append(position)
@@ -105,10 +106,6 @@ def take_in(
     merged: dict[int, list[Fact]] = {}
     for number, positions in arrivals.items():
         stored, new = work.before.get(number, ()), [given[at] for at in positions]
-        if purpose == "release" and len(new) == 1 and (row := as_sent(stored, new[0], work.ledger_state)):
-            work.mark_sent(number, row)
-            stands_for[number] = {new[0].received: row.received}
-            continue
         merged[number], stands_for[number] = merge(stored, new)
         if len(merged[number]) > MAX_COPIES and (crowded := _crowded(merged[number])):
             filing.rejected.update({x.received - start: TOO_MANY for x in new if ids_of(x.claim) in crowded})
@@ -127,11 +124,16 @@ def take_in(
 
 
 def _admit(
-    ledger_state: LedgerState, claims: Sequence[Claim], purpose: Purpose, today: date, org: str, filing: Filing
+    ledger_state: LedgerState,
+    claims: Iterable[tuple[int, Claim]],
+    purpose: Purpose,
+    today: date,
+    org: str,
+    filing: Filing,
 ) -> dict[int, Claim]:
     admitted, scoring = {}, purpose == "score"
     forgetful = ledger_state.tombstones or ledger_state.cutoff
-    for position, claim in enumerate(claims):
+    for position, claim in claims:
         if scoring:
             if claim.kind in ANSWERS:
                 continue

@@ -60,8 +60,6 @@ def _numbers_to_revisit(work: UnitOfWork, kinds: frozenset[str], also: Collectio
     numbers = set()
     records: list[Record] = []
     for number in dict.fromkeys([*work.after, *also]):  # in the order that they lie in memory
-        if kinds is _BY_ANSWERS and number in work.only_sent:
-            continue
         old, new = () if number in also else work.before.get(number, ()), work.group(number)
         for row in (*old, *new):
             if row.links and has_wants(row.links):

@@ -51,20 +51,25 @@ class Changes:
     added: list[LedgerRow] = field(default_factory=list)
     patients: set[int] = field(default_factory=set)  # whose records changed
     left_behind: set[int] = field(default_factory=set)  # patients who may have shared an episode with one that went
+    sent: list[Record] = field(default_factory=list)  # changed too, and stored already: see `sending`
+
+    def records(self) -> list[Record]:
+        """All that are new or have changed."""
+        return [row.record for row in self.added if row.record] + self.sent
 
     def only_scored(self, *, after: date) -> set[int]:
         """Those of the patients who only gained claims that have not been sent, each dated after this day."""
         others = {row.record.patient for row in self.removed if row.record}
-        for row in self.added:
-            if (record := row.record) and (record.sent or (record.claim.submitted_date or after) <= after):
+        for record in self.records():
+            if record.sent or (record.claim.submitted_date or after) <= after:
                 others.add(record.patient)
         return self.patients - others
 
     def billed(self) -> dict[str, set[int]]:
         """By payer, the patients of the added claims that have no outcome."""
         patients = defaultdict(set)
-        for row in self.added:
-            if (record := row.record) and not record.claim.has_outcome:
+        for record in self.records():
+            if not record.claim.has_outcome:
                 patients[record.claim.payer_id].add(record.patient)
         return patients
 
@@ -75,7 +80,6 @@ class UnitOfWork:
         self.ledger_state = ledger_state
         self.before: dict[int, list[LedgerRow]] = {}
         self.after: dict[int, list[LedgerRow]] = {}
-        self.only_sent: set[int] = set()  # of those, the numbers whose one change is that of `sending`
         self.partly_joined: set[int] = set()
         self.aliases_in_question: set[InferredAlias] = set()  # they may have gained or lost their proof
         self.payees_in_question: set[str] = set()  # they may have gained their first record, or lost their last
@@ -97,7 +101,6 @@ class UnitOfWork:
             rest = self._rest_of(number)
             if rest and number in self.after:
                 self.after[number] += rest
-                self.only_sent.discard(number)
 
     def group(self, number: int) -> list[LedgerRow]:
         return self.after[number] if number in self.after else self.before.get(number, [])
@@ -140,11 +143,6 @@ class UnitOfWork:
             if row.links and row.payee is not None:
                 self.payees_in_question.add(row.payee)
         self.after[number] = new
-        self.only_sent.discard(number)
-
-    def mark_sent(self, number: int, row: LedgerRow) -> None:
-        self.after[number] = [row]
-        self.only_sent.add(number)
 
     def resettle(self, numbers: Collection[int], keep: Callable[[LedgerRow], bool] = lambda row: True) -> None:
         self.load_whole(set(numbers))
@@ -187,8 +185,8 @@ class UnitOfWork:
         if payees and (seen := (state.seen_orgs - payees) | self._borne_out(payees, payee_link)) != state.seen_orgs:
             self.ledger_state = replace(state, seen_orgs=seen)
 
-    def changes(self) -> Changes:
-        changes = Changes()
+    def changes(self, sent: Sequence[Record] = ()) -> Changes:
+        changes = Changes(patients={record.patient for record in sent}, sent=list(sent))
         gone = []
         for number, new in self.after.items():
             if not (old := self.before.get(number)):
@@ -196,11 +194,6 @@ class UnitOfWork:
                 for row in new:
                     if row.record:
                         changes.patients.add(row.record.patient)
-                continue
-            if number in self.only_sent and (record := new[0].record):
-                changes.removed.append(old[0])
-                changes.added.append(new[0])
-                changes.patients.add(record.patient)
                 continue
             were, are = {row.received: row for row in old}, {row.received: row for row in new}
             for received in were.keys() | are.keys():

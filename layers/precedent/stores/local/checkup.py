@@ -10,17 +10,16 @@ from typing import Any
 from msgspec import DecodeError
 
 from precedent.claims.problems import Damaged
-from precedent.ledger.facts import LedgerRow
 from precedent.ledger.state import LedgerState
 from precedent.stores.audit import Event
 from precedent.stores.encoding import NewerFormat, Unpacker
 from precedent.stores.local.database import Database
 from precedent.stores.local.decisions import SqliteDecisions
 from precedent.stores.local.home import DATABASE, MODELS
+from precedent.stores.local.log import row_in
 from precedent.stores.worklist import Item
 
 _OF_AN_INDEX = re.compile(r"row \d+ missing from index|wrong # of entries in index")
-_entry = Unpacker(LedgerRow, "entry")
 
 
 def structure_of(db: Database, *, quick: bool = False) -> str:
@@ -38,15 +37,15 @@ def rebuild_indexes(db: Database) -> None:
         sql.execute("REINDEX")
 
 
-def _entry_holds(key: int | None, patient: int | None, body: bytes) -> bool:
-    entry = _entry(body)
+def _entry_holds(key: int | None, patient: int | None, body: bytes, sending: bytes | None) -> bool:
+    entry = row_in(body, sending)
     if not (record := entry.record):
         return key is None and bool(entry.facts)
     return key == record.key and patient == record.patient
 
 
 _ROWS: dict[str, tuple[str, Callable[..., object]]] = {
-    "log": ("SELECT key, patient, body FROM entries", _entry_holds),
+    "log": ("SELECT key, patient, body, sending FROM entries LEFT JOIN sendings USING (received)", _entry_holds),
     "log's journal": ("SELECT length(patients) FROM journal", lambda length: length % 8 == 0),
     "log's aliases": ("SELECT body FROM ledger_state", Unpacker(LedgerState, "ledger_state")),
     "audit trail": ("SELECT body FROM audit", Unpacker(Event, "event")),

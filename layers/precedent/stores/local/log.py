@@ -3,15 +3,14 @@
 import secrets
 from array import array
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from datetime import date
-from itertools import chain, repeat
+from itertools import chain, repeat, starmap
 from operator import itemgetter
 from typing import Any
 
 from msgspec import Struct, json
-from xxhash import xxh3_128_intdigest
 
 from precedent.claims.claim import Claim
 from precedent.claims.record import Record, key_of
@@ -19,8 +18,9 @@ from precedent.ledger import aliasing, forgetting, reworking, withdrawal
 from precedent.ledger.aliasing import Party
 from precedent.ledger.facts import LedgerRow, number_key
 from precedent.ledger.intake import Filing, Purpose, take_in
-from precedent.ledger.links import name_link
+from precedent.ledger.links import batch_links, name_link
 from precedent.ledger.records import Rules
+from precedent.ledger.sending import Sending, record_as_sent, row_as_sent, sendings_of
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import Changes, UnitOfWork
 from precedent.stores.encoding import Unpacker, mentions_any, pack
@@ -28,6 +28,8 @@ from precedent.stores.local.database import Database, insert
 from precedent.stores.log import SHARD_CLAIMS
 
 # Entries are appended in order of arrival, so that a batch scatters only over the narrow indexes.
+# An entry that has only been released since it was written stays as it is, and what that adds is in `sendings`. The
+# payer's first answer has it written again anyway.
 # The journal holds the complement (~) of a patient whose claims were only scored: see `OutcomeLog.changed_since`.
 SCHEMA = """
 CREATE TABLE IF NOT EXISTS entries (
@@ -37,6 +39,7 @@ CREATE TABLE IF NOT EXISTS entries (
 CREATE INDEX IF NOT EXISTS entries_by_number ON entries (number, patient_key);
 CREATE INDEX IF NOT EXISTS entries_by_key ON entries (key);
 CREATE INDEX IF NOT EXISTS entries_by_patient ON entries (patient);
+CREATE TABLE IF NOT EXISTS sendings (received INTEGER PRIMARY KEY, sending BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS links (link INTEGER, received INTEGER, PRIMARY KEY (link, received)) WITHOUT ROWID;
 CREATE TABLE IF NOT EXISTS journal (position INTEGER PRIMARY KEY, patients BLOB NOT NULL);
 CREATE TABLE IF NOT EXISTS journal_by_payer (
@@ -47,7 +50,7 @@ CREATE TABLE IF NOT EXISTS ledger_state (
     id INTEGER PRIMARY KEY CHECK (id = 1), stamp INTEGER NOT NULL, body BLOB NOT NULL
 );
 """
-_ENTRIES = "SELECT body FROM entries"
+_ENTRIES = "SELECT body, sending FROM entries LEFT JOIN sendings USING (received)"
 _COLUMNS = "received, number, patient_key, key, patient, cause"
 _AMONG = "IN (SELECT value FROM json_each(?))"
 _LINKED = f"received IN (SELECT received FROM links WHERE link {_AMONG})"
@@ -59,8 +62,19 @@ class _WithRecord(Struct, gc=False):
     record: Record
 
 
-_row, _with_record = Unpacker(LedgerRow, "entry"), Unpacker(_WithRecord, "entry")
-_ledger_state = Unpacker(LedgerState, "ledger_state")
+_whole, _with_record = Unpacker(LedgerRow, "entry"), Unpacker(_WithRecord, "entry")
+_sending, _ledger_state = Unpacker(Sending, "sending"), Unpacker(LedgerState, "ledger_state")
+Stored = tuple[bytes, bytes | None]  # an entry's body, and its sending if it has one
+
+
+def row_in(body: bytes, sending: bytes | None) -> LedgerRow:
+    return _whole(body) if sending is None else row_as_sent(_whole(body), _sending(sending))
+
+
+def _records_in(entries: Iterable[Stored]) -> Iterator[Record]:
+    for body, sending in entries:
+        record = _with_record(body).record
+        yield record if sending is None else record_as_sent(record, _sending(sending))
 
 
 class SqliteLog:
@@ -70,7 +84,8 @@ class SqliteLog:
         self.db = db
         self._blank = LedgerState(salt=secrets.token_bytes(16))
         self._ledger_state = 0, self._blank
-        self._written: dict[int, LedgerRow] | None = None  # by the hash of the stored bytes
+        self._written: dict[int, LedgerRow] | None = None  # by `received`
+        self._written_at = 0  # the log's position after the last of those. Any other means that they may have changed
         db.ensure(SCHEMA)
 
     @contextmanager
@@ -94,9 +109,17 @@ class SqliteLog:
         # A claim that was only scored can be scored again, so it need not wait for the disk.
         with self.db.transaction(write=not dry_run) if dry_run or purpose == "score" else self.db.lasting():
             work, position = UnitOfWork(self, self.ledger_state()), self.position()
-            filing = take_in(work, claims, purpose, today, org=org, start=position + 1, receipts=receipts)
+            start, sent = position + 1, {}
+            if purpose == "release" and not dry_run:
+                sent = self._mark_sent(
+                    sendings_of(self, work.ledger_state, claims, org=org, start=start, receipts=receipts)
+                )
+            filing = take_in(work, claims, purpose, today, org=org, start=start, receipts=receipts, leaving_out=sent)
             if not dry_run:
-                self._save(work, position + len(claims))
+                self._save(work, position + len(claims), list(sent.values()))
+        filing.repeated.update(sent)
+        for at, record in sent.items():
+            filing.records[at] = record
         return filing
 
     def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
@@ -111,12 +134,10 @@ class SqliteLog:
         numbers, patients = {number_key(x.claim.claim_id) for x in records}, {x.patient for x in records}
         names = {name_link(x.claim) for x in records if x.claim.patient_name}
         query = f"{_ENTRIES} WHERE (number {_AMONG} OR {_LINKED}) AND +patient NOT {_AMONG} AND +key IS NOT NULL"
-        rows = self._rows(query, _listed(numbers), _listed(names), _listed(patients))
-        return [_with_record(body).record for (body,) in rows]
+        return list(_records_in(self._rows(query, _listed(numbers), _listed(names), _listed(patients))))
 
     def with_links(self, links: Collection[int]) -> list[Record]:
-        rows = self._rows(f"{_ENTRIES} WHERE {_LINKED} AND +key IS NOT NULL", _listed(links))
-        return [_with_record(body).record for (body,) in rows]
+        return list(_records_in(self._rows(f"{_ENTRIES} WHERE {_LINKED} AND +key IS NOT NULL", _listed(links))))
 
     def touch(self, patients: Collection[int]) -> None:
         with self.db.lasting() as sql:
@@ -134,7 +155,7 @@ class SqliteLog:
         return sorted(records, key=lambda record: (record.claim.submitted_date, record.received))
 
     def records(self) -> Iterator[Record]:
-        return (_with_record(body).record for (body,) in self._rows(f"{_ENTRIES} WHERE key IS NOT NULL"))
+        return _records_in(self._rows(f"{_ENTRIES} WHERE key IS NOT NULL"))
 
     def keys_and_numbers(self) -> tuple[Sequence[int], Sequence[int]]:
         keys, numbers = (f"SELECT {name} FROM entries WHERE {name} IS NOT NULL" for name in ("key", "number"))
@@ -151,10 +172,10 @@ class SqliteLog:
         # The inner query puts the rows in the order of the file.
         within = "received IN (SELECT received FROM entries WHERE patient BETWEEN ? AND ?)"
         first, last = 2**63 * number // count, 2**63 * (number + 1) // count - 1
-        return [_with_record(body).record for (body,) in self._rows(f"{_ENTRIES} WHERE {within}", first, last)]
+        return list(_records_in(self._rows(f"{_ENTRIES} WHERE {within}", first, last)))
 
     def waiting(self) -> list[LedgerRow]:
-        return [_row(body) for (body,) in self._rows(f"{_ENTRIES} WHERE key IS NULL AND cause != '' ORDER BY received")]
+        return list(starmap(row_in, self._rows(f"{_ENTRIES} WHERE key IS NULL AND cause != '' ORDER BY received")))
 
     def position(self) -> int:
         with self.db.faults():
@@ -218,12 +239,11 @@ class SqliteLog:
     def groups(
         self, numbers: Collection[int], patient_keys: Collection[int] | None = None
     ) -> dict[int, list[LedgerRow]]:
-        query, values = f"{_ENTRIES} WHERE number {_AMONG}", [_listed(numbers)]
+        condition, values = f"number {_AMONG}", [_listed(numbers)]
         if patient_keys is not None:  # the + filters within the index, where SQLite would try every pair
-            query, values = f"{query} AND +patient_key {_AMONG}", [*values, _listed(patient_keys)]
-        groups = defaultdict(list)
-        for (body,) in self._rows(query, *values):
-            row = (self._written and self._written.get(xxh3_128_intdigest(body))) or _row(body)
+            condition, values = f"{condition} AND +patient_key {_AMONG}", [*values, _listed(patient_keys)]
+        groups, (remembered, others) = defaultdict(list), self._where(condition, *values)
+        for row in chain(starmap(row_in, others), remembered):
             groups[row.number].append(row)
         return groups
 
@@ -236,8 +256,10 @@ class SqliteLog:
     ) -> Iterator[LedgerRow]:
         theirs = "received IN (SELECT received FROM entries INDEXED BY entries_by_number WHERE patient_key IN (0, ?))"
         rows = self._rows(_ENTRIES) if patient is None else self._rows(f"{_ENTRIES} WHERE {theirs}", patient)
-        bodies = (body for (body,) in rows)
-        return map(_row, filter(mentions_any(naming), bodies) if naming else bodies)
+        if naming:
+            mentions = mentions_any(naming)
+            rows = ((body, sending) for body, sending in rows if mentions(body) or (sending and mentions(sending)))
+        return starmap(row_in, rows)
 
     @contextmanager
     def _unit_of_work(self) -> Iterator[UnitOfWork]:
@@ -250,11 +272,25 @@ class SqliteLog:
         if not self.db.connection.in_transaction:  # else the caller has more to delete, and scrubs when it is done
             self.db.scrub()
 
-    def _save(self, work: UnitOfWork, position: int) -> None:
-        connection, changes = self.db.connection, work.changes()
-        if changes.removed or changes.added:
+    def _mark_sent(self, sendings: Mapping[int, tuple[Record, Sending]]) -> dict[int, Record]:
+        """Gives the records as they now are, under the same keys."""
+        sent, rows, links = {}, [], []
+        for at, (scored, sending) in sendings.items():
+            record = sent[at] = record_as_sent(scored, sending)
+            rows.append((record.received, bytearray(pack(sending))))
+            links += [(each, record.received) for each in batch_links(record)]
+            if self._written:
+                self._written.pop(record.received, None)
+        insert(self.db.connection, "sendings", sorted(rows, key=itemgetter(0)))
+        insert(self.db.connection, "links", sorted(links, key=itemgetter(0)))
+        return sent
+
+    def _save(self, work: UnitOfWork, position: int, sent: Sequence[Record] = ()) -> None:
+        connection, changes = self.db.connection, work.changes(sent)
+        if changes.removed or changes.added or changes.sent:
             only_scored = changes.only_scored(after=self._note_latest_sent(changes))
             self._write(changes)
+            self._remember(changes, position)
             patients = array("q", [~x if x in only_scored else x for x in changes.patients | changes.left_behind])
             connection.execute("INSERT INTO journal VALUES (?, ?)", (position, patients.tobytes()))
             billed = [(position, key_of(x), array("q", theirs).tobytes()) for x, theirs in changes.billed().items()]
@@ -269,7 +305,7 @@ class SqliteLog:
         noted = connection.execute("SELECT day FROM latest_sent").fetchone()
         # Earlier releases noted none.
         before = date.fromordinal(noted[0]) if noted else date.today() if self.position() else date.min
-        sent = (row.record.claim.submitted_date for row in changes.added if row.record and row.record.sent)
+        sent = (record.claim.submitted_date for record in changes.records() if record.sent)
         latest = max(before, max(filter(None, sent), default=before))
         if latest > before or not noted:
             connection.execute("REPLACE INTO latest_sent (rowid, day) VALUES (1, ?)", (latest.toordinal(),))
@@ -281,6 +317,9 @@ class SqliteLog:
         edited, added = [], []
         linked: list[tuple[int, int]] = []
         unlinked: list[tuple[int, int]] = []
+        connection = self.db.connection
+        if gone:
+            connection.execute(f"DELETE FROM sendings WHERE received {_AMONG}", (_listed(gone),))
         # sqlite3 binds a bytearray directly, but looks for an adapter for `bytes`.
         for row, body in zip(changes.added, [bytearray(_packed(row)) for row in changes.added]):
             received, *_ = columns = _columns(row)
@@ -293,25 +332,38 @@ class SqliteLog:
             else:
                 added.append((*columns, body))
                 linked += zip(set(row.links), repeat(received)) if row.links else ()
-            if self._written is not None:
-                self._written[xxh3_128_intdigest(body)] = row
         for received, row in gone.items():
             unlinked += zip(row.links, repeat(received))
-        connection = self.db.connection
         connection.executemany("DELETE FROM links WHERE link = ? AND received = ?", sorted(unlinked))
         insert(connection, "links", sorted(linked, key=itemgetter(0)))
         connection.executemany("DELETE FROM entries WHERE received = ?", [(received,) for received in gone])
         connection.executemany("UPDATE entries SET body = ? WHERE received = ?", edited)
         insert(connection, f"entries ({_COLUMNS}, body)", added)
 
+    def _remember(self, changes: Changes, position: int) -> None:
+        """Call it before the journal has the new `position`."""
+        if self._written is not None:
+            if self._written_at != self.position():
+                self._written.clear()
+            self._written.update((row.received, row) for row in changes.added)
+            self._written_at = position
+
     def _records_by(self, column: str, values: Collection[int], not_received: Collection[int] = ()) -> list[Record]:
-        query = f"{_ENTRIES} WHERE {column} {_AMONG} AND +received NOT {_AMONG} AND +key IS NOT NULL"
+        condition = f"{column} {_AMONG} AND +received NOT {_AMONG} AND +key IS NOT NULL"
+        remembered, others = self._where(condition, _listed(values), _listed(not_received))
+        return [*_records_in(others), *(row.record for row in remembered if row.record)]
+
+    def _where(self, condition: str, *values: object) -> tuple[list[LedgerRow], list[Stored]]:
+        """The entries that are remembered, and the others."""
+        if written := self._written:
+            with self.db.transaction(write=False) as sql:
+                if self._written_at == self.position():
+                    found = [at for (at,) in sql.execute(f"SELECT received FROM entries WHERE {condition}", values)]
+                    unread = _listed([at for at in found if at not in written])
+                    others = sql.execute(f"{_ENTRIES} WHERE received {_AMONG}", (unread,)).fetchall()
+                    return [written[at] for at in found if at in written], others
         with self.db.faults():
-            rows = self.db.connection.execute(query, (_listed(values), _listed(not_received)))
-            if not (written := self._written):
-                return [_with_record(body).record for (body,) in rows]
-            found = (written.get(xxh3_128_intdigest(body)) or _with_record(body) for (body,) in rows)
-            return [each.record for each in found if each.record]
+            return [], self.db.connection.execute(f"{_ENTRIES} WHERE {condition}", values).fetchall()
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
         with self.db.faults():

@@ -9,14 +9,16 @@ from precedent.stores.encoding import NOT_COMPRESSED, Unpacker, pack
 from precedent.stores.local.database import Database
 from precedent.stores.worklist import Item, Rank
 
+# The items lie in the order that pages read them, and a batch that adds to one queue rewrites no other's pages.
 # `place` is the cents negated, so that one ascending comparison of rows finds a cursor's place.
 _SCHEMA = """
 CREATE TABLE IF NOT EXISTS worklist (
     patient INTEGER, identity INTEGER, org TEXT NOT NULL, queue TEXT NOT NULL, place INTEGER NOT NULL,
-    body BLOB NOT NULL, PRIMARY KEY (patient, identity)
+    body BLOB NOT NULL, PRIMARY KEY (org, queue, place, identity, patient)
 ) WITHOUT ROWID;
-CREATE INDEX IF NOT EXISTS worklist_by_rank ON worklist (org, queue, place, identity, body)
+CREATE UNIQUE INDEX IF NOT EXISTS worklist_by_patient ON worklist (patient, identity)
 """
+_COLUMNS = "org, queue, place, identity, patient, body"
 _decode = Unpacker(Item, "item")
 _REMEMBERED = 30_000  # items: a page that filters reads all of its queues, and few change between two pages
 
@@ -35,11 +37,11 @@ class SqliteWorklist:
         return [x for x in self.of_patients({patient for patient, _ in claims}) if (x.patient, x.identity) in claims]
 
     def change(self, put: Sequence[Item], remove: Sequence[Item] = ()) -> None:
-        rows = sorted((x.patient, x.identity, x.org, x.queue, -x.cents, bytearray(pack(x))) for x in put)
+        rows = sorted((x.org, x.queue, -x.cents, x.identity, x.patient, bytearray(pack(x))) for x in put)
         with self._db.transaction() as sql:
             gone = [(item.patient, item.identity) for item in remove]
             sql.executemany("DELETE FROM worklist WHERE patient = ? AND identity = ?", gone)
-            sql.executemany("REPLACE INTO worklist VALUES (?, ?, ?, ?, ?, ?)", rows)
+            sql.executemany(f"REPLACE INTO worklist ({_COLUMNS}) VALUES (?, ?, ?, ?, ?, ?)", rows)
 
     def ranked(self, org: str, queue: str, after: Rank | None, limit: int, payer_id: str = "") -> list[Item]:
         cents, identity = after or (2**63 - 1, -1)

@@ -69,6 +69,22 @@ def _decisions_in_blocks(sql: sqlite3.Connection) -> None:
     sql.execute("DROP TABLE decision_bodies")
 
 
+def _worklist_by_rank(sql: sqlite3.Connection) -> None:
+    """It was in the order of patients, with a second copy of each item in an index."""
+    if not _has_table(sql, "worklist"):
+        return
+    for statement in (
+        "ALTER TABLE worklist RENAME TO old_worklist",
+        """CREATE TABLE worklist (
+            patient INTEGER, identity INTEGER, org TEXT NOT NULL, queue TEXT NOT NULL, place INTEGER NOT NULL,
+            body BLOB NOT NULL, PRIMARY KEY (org, queue, place, identity, patient)
+        ) WITHOUT ROWID""",
+        "INSERT INTO worklist SELECT * FROM old_worklist ORDER BY org, queue, place, identity",
+        "DROP TABLE old_worklist",
+    ):
+        sql.execute(statement)
+
+
 def _has_table(sql: sqlite3.Connection, name: str) -> bool:
     return bool(sql.execute("SELECT 1 FROM sqlite_master WHERE name = ?", (name,)).fetchone())
 
@@ -78,6 +94,7 @@ CHANGES: dict[int, Callable[[sqlite3.Connection], None]] = {
     1: _one_body_for_each_entry,
     2: lambda sql: None,  # it added a column to a table that the next step drops
     3: _decisions_in_blocks,
+    4: _worklist_by_rank,  # and from here on the log's entries must be read with their `sendings`
 }
 FORMAT = max(CHANGES) + 1
 
