@@ -6,12 +6,11 @@ from functools import lru_cache
 from msgspec import json
 
 from precedent.claims.elements import x12
-from precedent.claims.elements.x12 import ELEMENT, LEVEL, SEGMENT
+from precedent.claims.elements.x12 import ELEMENT, SEGMENT, SUBSCRIBER
 
 COLUMN, FHIR = "column ", "fhir "  # how the keys of those sources start
 
 _decode = json.Decoder(dict[str, str]).decode
-_SUBSCRIBER = f"{LEVEL}22"
 _CLAIM, _OTHER_PAYER, _PRIOR_PAYMENT = (f"{SEGMENT}{tag}{ELEMENT}" for tag in ("CLM", "SBR", "SVD"))
 
 
@@ -29,7 +28,7 @@ def unpack(packed: str) -> dict[str, str]:
     """`Claim.elements` or `Line.elements` as keys and values. X12's are in the order sent."""
     if not is_x12(packed):
         return _decode(packed) if packed else {}
-    split = max(packed.find(_SUBSCRIBER), 1)
+    split = max(packed.find(SUBSCRIBER), 1)
     return _shared(packed[:split]) | x12.keyed(packed[split:], packed[0])
 
 

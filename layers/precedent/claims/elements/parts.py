@@ -5,9 +5,8 @@ Each part is in the form that `has` and `value` take. They are short and most of
 
 import re
 
-from precedent.claims.elements.x12 import ELEMENT, LEVEL, SEGMENT
+from precedent.claims.elements.x12 import DEPENDENT, ELEMENT, SEGMENT, SUBSCRIBER
 
-_SUBSCRIBER, _DEPENDENT = f"{LEVEL}22", f"{LEVEL}23"
 _ANY = f"[^{SEGMENT}{ELEMENT}]*+"
 _NPI = re.compile(f"{SEGMENT}NM1{ELEMENT}({_ANY})(?:{ELEMENT}{_ANY}){{6}}{ELEMENT}XX(?:{ELEMENT}({_ANY}))?")
 _CLAIM = re.compile(f"{SEGMENT}CLM{ELEMENT}{_ANY}{ELEMENT}?{_ANY}([^{SEGMENT}]*)")
@@ -19,8 +18,8 @@ def levels(packed: str) -> tuple[str, str, str, str]:
     """A claim's billing provider; its patient; its CLM without the number and the charge; and all that follows."""
     form, claim = packed[0], _CLAIM.search(packed)
     start, end = claim.span() if claim else (len(packed), len(packed))
-    subscriber = packed.find(_SUBSCRIBER, 0, start)
-    patient = max(subscriber, packed.find(_DEPENDENT, 0, start), 1)
+    subscriber = packed.find(SUBSCRIBER, 0, start)
+    patient = max(subscriber, packed.find(DEPENDENT, 0, start), 1)
     header = f"{form}{SEGMENT}CLM{ELEMENT}{ELEMENT}{claim[1] if claim else ''}"
     return packed[: subscriber if subscriber > 0 else start], form + packed[patient:start], header, form + packed[end:]
 

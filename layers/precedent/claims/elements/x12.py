@@ -13,6 +13,7 @@ from typing import NamedTuple
 SEGMENT, ELEMENT, COMPONENT = "\x1c", "\x1d", ":"
 FORM_LETTERS = {"professional": "P", "institutional": "I", "dental": "D"}
 LEVEL = f"{SEGMENT}HL{ELEMENT * 3}"  # an HL without its numbers, which only say where in a file the claim stood
+SUBSCRIBER, DEPENDENT = f"{LEVEL}22", f"{LEVEL}23"
 
 
 def _lettered(loop: str, parties: str) -> dict[str, str]:
@@ -147,7 +148,16 @@ def shortener(wanted: frozenset[str]) -> Callable[[str], str]:
     starts = [key.segment.replace("*", ELEMENT) for name in sorted(wanted) if (key := parse_key(name))]
     whole = "|".join(["HL", *map(re.escape, starts)])
     find = re.compile(f"{SEGMENT}(?:(?:{whole})[^{SEGMENT}]*+|(?:NM1{ELEMENT})?+[^{SEGMENT}{ELEMENT}]*+)").findall
-    return lambda packed: packed[0] + "".join(find(packed))
+
+    @lru_cache(maxsize=512)
+    def shared(start: str) -> str:
+        return start[0] + "".join(find(start))
+
+    def shortened(packed: str) -> str:
+        split = max(packed.find(SUBSCRIBER), 1)  # many claims have the same header and billing provider
+        return shared(packed[:split]) + "".join(find(packed, split))
+
+    return shortened
 
 
 def keyed(text: str, form: str) -> dict[str, str]:

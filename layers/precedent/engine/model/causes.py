@@ -83,7 +83,7 @@ class Evidence:
         self._hierarchy = Hierarchy(cohorts, causes)
         self._reasons = np.array([cause.reason for cause in causes])
         theirs = [[cohorts.number[cohort] for cohort in cause.cohorts] for cause in causes]
-        self._of_causes = np.array([np.resize(each, max(map(len, theirs))) for each in theirs])
+        self._of_causes = list(map(np.array, theirs))
         sizes = (
             *(len(cohorts.all) * _PER_COHORT, len(causes) * _PER_COHORT, len(cohorts.all) + 2 * len(causes) + 1),
             *(len(REASONS), len(NUMBERS) + 2 + surprises),
@@ -112,7 +112,8 @@ class Evidence:
             lasting[children] = (denied[children] + _PARENT_PRIOR * lasting[parents]) / (size[children] + _PARENT_PRIOR)
         slow[:] = (counts[..., c.SLOW_DENIED] + 0.5 * lasting) / (counts[..., c.SLOW_TRIED] + 0.5)
         fast[:] = (counts[..., c.FAST_DENIED] + 0.3 * slow) / (counts[..., c.FAST_TRIED] + 0.3)
-        highest[:] = rates.take(self._of_causes, 0).max(1).reshape(highest.shape)
+        for its, row in zip(self._of_causes, highest.reshape(-1, _PER_COHORT, lines.size)):
+            np.maximum.reduce(rates.take(its, 0), out=row)
         before[:] = lines.denied_before.T
         np.concatenate([_terms(counts, self._hierarchy), _FAILED_BEFORE * (before[self._reasons] > 0)], out=terms)
         np.concatenate([lines.numbers.T, [lines.fields[:, AT["authorized"]] != 0, strangeness], surprise], out=own)

@@ -91,8 +91,8 @@ class Database:
                 # Deleted content is always overwritten, since an update leaves copies that forgetting must not miss.
                 connection.executescript(
                     "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
-                    "PRAGMA cache_size = -131072; PRAGMA journal_size_limit = 67108864;"
-                    "PRAGMA wal_autocheckpoint = 12000"  # a checkpoint stalls a claim; at the default, one in 70
+                    "PRAGMA cache_size = -49152; PRAGMA journal_size_limit = 100663296;"
+                    "PRAGMA wal_autocheckpoint = 5000"  # a checkpoint stalls a claim; at the default, one in 70
                 )
             self._local.connection = connection
         return connection

@@ -17,6 +17,7 @@ from precedent.engine.precedents.segments import Runs, Segment, Segments, age_of
 from precedent.engine.table import Array, among, by_two, distinct, run_starts, spans
 
 _LOW = np.uint64(2**32 - 1)
+_POINTS_AT_ONCE = 4096  # as floats, they stay in the cache
 _OF_RUNS = {"topic", "payer", "plan"}  # what the lines of a run have in common
 
 
@@ -92,12 +93,9 @@ class _Search:
         for queries, candidates in self._candidates(groups, by_run):
             if near is None or distance is None:
                 near, distance = np.full((len(vectors), count), -1), np.zeros((len(vectors), count), np.float32)
-            some = (points[candidates] if isinstance(candidates, slice) else points.take(candidates, 0)).astype(
-                np.float32
-            )
+            some = points[candidates] if isinstance(candidates, slice) else points.take(candidates, 0)
             size = min(count, len(some))
-            # Whole numbers this small are exact as floats, so a batch finds what a lone query would.
-            distance[queries, :size], at = faiss.knn(vectors[queries], some, size)
+            distance[queries, :size], at = _nearest_points(vectors[queries], some, size)
             near[queries, :size] = at + candidates.start if isinstance(candidates, slice) else candidates[at]
         if near is None or distance is None:
             return None
@@ -153,6 +151,20 @@ class _Search:
 
     def _rows(self, counted: Array) -> Array:
         return self._segment.rows[counted] if len(self._segment.gone) else counted
+
+
+def _nearest_points(vectors: Array, points: Array, count: int) -> tuple[Array, Array]:
+    """Query × rank: squared distances and positions. Of equally near points, the first are taken."""
+    if len(points) <= _POINTS_AT_ONCE:
+        # Whole numbers this small are exact as floats, so a batch finds what a lone query would.
+        found: tuple[Array, Array] = faiss.knn(vectors, points.astype(np.float32), min(count, len(points)))
+        return found
+    starts = range(0, len(points), _POINTS_AT_ONCE)
+    parts = [_nearest_points(vectors, points[start : start + _POINTS_AT_ONCE], count) for start in starts]
+    distance = np.concatenate([distance for distance, _ in parts], 1)
+    at = np.concatenate([start + at for start, (_, at) in zip(starts, parts)], 1)
+    best = distance.argsort(1, kind="stable")[:, :count]
+    return np.take_along_axis(distance, best, 1), np.take_along_axis(at, best, 1)
 
 
 def _lines_of(found: list[tuple[_Search, _Found]], rows: Array, chosen: Array) -> Returned:
