@@ -24,7 +24,7 @@ from benchmarks.targets import Figures, at_least, at_most, report, spread
 from precedent.claims.writers.json_claims import claim_to_json
 from precedent.engine.deciding import decide
 from precedent.service.auth import tokens
-from precedent.service.checking import history_for
+from precedent.service.checking import check_records, history_for
 from precedent.service.costs.estimate import answer_question, live_estimator
 from precedent.service.costs.train import train_contracts
 from precedent.service.pieces import by_patient
@@ -84,7 +84,8 @@ def estimating(home: Path) -> Figures:
         slower = []
         for at, piece in enumerate(pieces * 2):  # each goes first in turn, since the second finds the caches warm
             history, turn = history_for(stores, piece), 1 if at < len(pieces) else -1
-            took = [seconds(partial(decide, each, piece, history), time.process_time) for each in scorers[::turn]]
+            given = piece, history, check_records(stores, piece, history, to_decide=True)
+            took = [seconds(partial(decide, each, *given), time.process_time) for each in scorers[::turn]]
             slower.append(np.log(took[0] / took[1]) * turn)
         halves = statistics.median(slower[: len(pieces)]), statistics.median(slower[len(pieces) :])
         figures[f"scoring {size}: slower by, share"] = float(np.expm1(np.mean(halves)))

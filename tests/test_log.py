@@ -21,6 +21,7 @@ from precedent.ledger.facts import Fact
 from precedent.ledger.resolve import resolve
 from precedent.ledger.state import LedgerState
 from precedent.sample import simulate
+from precedent.stores.local.checkup import unreadable_rows
 from precedent.stores.local.database import FORMAT, Database
 from tests.ledger_stories import (
     claim,
@@ -415,3 +416,56 @@ def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed):
     assert left_by("release") == left_by("history")
     # The others may void some of the plain claims, but never the first. An acknowledgment that waits has to be joined.
     assert not marked["history"] and bool(marked["release"]) != bool(seed % 2)
+
+
+def released(log, *claims):
+    """Scored from file 1, and sent in file 2."""
+    log.add(claims, "score", day(90), receipts=[1] * len(claims))
+    origin = Origin(group_control_number="7", transaction_number="0001", batch_id="B7")
+    log.add([replace(x, origin=origin) for x in claims], "release", day(90), receipts=[2] * len(claims))
+    assert sendings_in(log) == len(claims)
+
+
+def sendings_in(log):
+    return log.db.connection.execute("SELECT count(*) FROM sendings").fetchone()[0]
+
+
+def test_a_released_claim_reads_as_sent_by_every_way_to_it(log):
+    released(log, claim(patient_name="DOE, PAT"), claim(patient_id="PT9", patient_name="DOE, PAT"))
+    one, other = records = list(log.records())
+    links = [each for row in log.ledger_rows() for each in row.links]
+    ways = (
+        *(records, log.get([one.key]), log.find(one.claim.claim_id), log.of_patients([one.patient])),
+        *(log.related([other]), log.shard(0, 1), log.with_links(links), [x.record for x in log.ledger_rows([2])]),
+    )
+    assert all(found and all(x.sent and x.claim.origin.batch_id == "B7" for x in found) for found in ways)
+
+
+def test_what_a_release_added_outlasts_an_answer_and_goes_with_its_file_or_its_patient(log):
+    answered, forgotten, _ = claims = [claim(number=f"P{at}", patient_id=f"PT{at}") for at in range(3)]
+    released(log, *claims)
+    learn(log, replace(word(Outcome("rejected", day(3)), number="P0"), kind="acknowledgment", patient_id="PT0"))
+    [record] = log.find(answered.claim_id)
+    assert record.answers and record.claim.origin.batch_id == "B7" and sendings_in(log) == 2
+    log.forget(forgotten.provider_org_id, forgotten.patient_id)
+    assert sendings_in(log) == 1
+    log.withdraw([2])
+    [record] = log.find("P2")
+    assert not (record.sent or record.claim.origin.batch_id or sendings_in(log))
+
+
+def test_a_damaged_sending_is_found_by_the_checkup(log):
+    released(log, claim())
+    assert "log" not in unreadable_rows(log.db)
+    log.db.connection.execute("UPDATE sendings SET sending = substr(sending, 1, 20)")
+    assert unreadable_rows(log.db)["log"] == 1
+
+
+def test_what_is_remembered_gives_way_to_another_commands_change(tmp_path):
+    log, other = open_log(tmp_path), open_log(tmp_path)
+    with log.remembering():
+        log.add([claim()], "score", day(90), receipts=[1])
+        other.add([claim(line("99215"))], "score", day(90), receipts=[3])
+        for _ in range(2):
+            assert [x.claim.lines[0].procedure_code for x in log.find(claim().claim_id)] == ["99215"]
+            log.add([claim(number="ANOTHER")], "score", day(90))

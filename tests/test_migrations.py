@@ -19,10 +19,14 @@ from msgspec.inspect import StructType, type_info
 import precedent
 from precedent.engine.decision import Decision
 from precedent.ledger.facts import LedgerRow
+from precedent.ledger.sending import Sending
 from precedent.ledger.state import LedgerState
 from precedent.service.stores import open_stores
 from precedent.stores.audit import Event
 from precedent.stores.encoding import NewerFormat, Unpacker, pack
+from precedent.stores.local.checkup import unreadable_rows
+from precedent.stores.local.database import Database
+from precedent.stores.local.worklist import SqliteWorklist
 from precedent.stores.migrations import steps, values
 from precedent.stores.migrations.tables import FORMAT
 from precedent.stores.opening import connect
@@ -44,7 +48,7 @@ def structs_in(info):
 
 
 def stored_structs():
-    found = structs_in(type_info(tuple[LedgerRow, LedgerState, Decision, Event, Item]))
+    found = structs_in(type_info(tuple[LedgerRow, Sending, LedgerState, Decision, Event, Item]))
     return {info.cls.__name__: info for info in found}
 
 
@@ -157,3 +161,16 @@ def test_a_new_field_and_a_new_reason_are_added_to_a_stored_home(tmp_path_factor
     claims, first_reason, [new_version], ward, refused, damaged = json.loads(printed)
     assert msgspec.convert(claims, list[type(before[0])]) == before
     assert (first_reason, ward, refused, damaged) == ("new", "4B", 1, []) and new_version != version
+
+
+@pytest.mark.parametrize("release", [x for x in RELEASES if x.name < "0.8"], ids=lambda path: path.name)
+def test_an_upgrade_leaves_the_worklist_as_it_would_be_written_now_and_a_damaged_item_as_it_is(tmp_path, release):
+    unpack(release, tmp_path / "old")
+    with closing(sqlite3.connect(tmp_path / "old/home/precedent.sqlite")) as sql, sql:
+        (damaged, _), *sound = sql.execute("SELECT identity, body FROM worklist")
+        sql.execute("UPDATE worklist SET body = x'c1' WHERE identity = ?", (damaged,))
+    upgraded, fresh = Database(tmp_path / "old/home"), Database(tmp_path / "new")
+    SqliteWorklist(fresh).change([Unpacker(Item, "item")(body) for _, body in sound])
+    query = "SELECT patient, identity, org, queue, place, limit_starts, work_keys FROM worklist WHERE body != x'c1'"
+    assert sound and upgraded.connection.execute(query).fetchall() == fresh.connection.execute(query).fetchall()
+    assert unreadable_rows(upgraded)["worklist"] == 1

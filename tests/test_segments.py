@@ -14,7 +14,7 @@ from precedent.engine.precedents.segments import Segment, Segments, age_of, segm
 from precedent.service.admin.forget import forget
 from precedent.service.stores import open_stores
 from precedent.stores.local.index import FaissIndex
-from tests.index_stories import distances, lines_of, queries_from
+from tests.index_stories import distances, lines_of, queries_from, settled
 from tests.small_home import all_bytes, assert_learned_exactly_the_log, memory_of, small_sample
 
 MATCHES = [("topic", "payer"), ("topic", "plan"), ("topic",), ("payer",), (), ("topic", "org"), ("org", "denied")]
@@ -95,3 +95,13 @@ claim = dict(claim_id="1", provider_org_id="A", lines=[dict(procedure_code="9921
 print(len(Precedent({str(whole)!r}).score_one(claim, dry_run=True).supporting_cases))
 """
     assert subprocess.run([sys.executable, "-c", program], capture_output=True, text=True).stdout == "5\n"
+
+
+@pytest.mark.parametrize("match", [(), ("topic",), ("org",)])
+def test_a_search_in_blocks_finds_the_very_same_lines(trained_home, monkeypatch, match):
+    lines = lines_of(trained_home)
+    index, queries = FaissIndex(settled(lines)), queries_from(lines, 60, blur=1)
+    whole = index.search(queries, 20, match)
+    monkeypatch.setattr("precedent.stores.local.index._POINTS_AT_ONCE", 7)
+    in_blocks = index.search(queries, 20, match)
+    assert whole.size and all(map(np.array_equal, vars(whole).values(), vars(in_blocks).values()))

@@ -14,7 +14,9 @@ from precedent.ledger.episodes import episodes_of
 from precedent.service.admin.forget import forget
 from precedent.service.reports import overview, totals
 from precedent.service.workflow import learn
+from precedent.service.worklist import queues
 from precedent.service.worklist.listing import list_episodes
+from precedent.stores.worklist import EVERY_ITEM
 from tests.small_home import small_sample
 from tests.web.office import TODAY, everything, odd_claim, outcome
 
@@ -130,6 +132,36 @@ def test_a_biller_takes_free_work_and_only_a_manager_moves_another_persons(offic
     statuses = [who.post("/v1/claims/NEW1/work", json={"assignee": to}).status_code for who, to in tries]
     assert statuses == [403, 200, 409, 403, 200]
     assert [len(everything(who, "/v1/worklist", assignee="me")) for who in (first, second)] == [0, 1]
+
+
+@pytest.mark.parametrize("seed", range(3))
+def test_a_filter_finds_the_same_claims_whether_or_not_the_store_narrows_them(office, monkeypatch, seed):
+    rng, manager = random.Random(seed), office.client(role="manager", name="one")
+    days = [str(TODAY - timedelta(days)) for days in range(5, 400, 3)]
+    plans = ("medicare", "medicaid", "medicare_advantage", "tricare", "commercial")
+    claims = [
+        odd_claim(f"N{at}", payer_id=rng.choice("PQR"), plan_type=rng.choice(plans), submitted_date=day)
+        | {"lines": [{"procedure_code": "72148", "service_date": day, "billed_amount": 90_000}]}
+        for at, day in enumerate(days)
+    ]
+    manager.post("/v1/score", json=claims)
+    denials = [(x["claim_id"], str(date.fromisoformat(x["submitted_date"]) + timedelta(4))) for x in claims[::2]]
+    manager.post("/v1/outcomes", json=[outcome(number, adjudicated_date=day) for number, day in denials])
+    office.wait()
+    for payer in ("P", "")[: 1 + seed % 2]:
+        limits = {"payer_id": payer, "filing_days": rng.randint(10, 380), "appeal_days": rng.randint(10, 380)}
+        assert manager.put("/v1/deadlines", json=limits).status_code == 200
+    for change in ({"assignee": "one"}, {"done": True}, {"follow_up": str(TODAY)}):
+        for each in rng.sample(claims, 6):
+            manager.post(f"/v1/claims/{each['claim_id']}/work", json=change)
+    filters = [{"due": "soon"}, {"assignee": "me"}, {"assignee": "nobody"}, {"done": True}, {"due": "follow_up"}]
+
+    def found():
+        return [[x["ref"] for x in everything(manager, "/v1/worklist", queue="all", limit=50, **x)] for x in filters]
+
+    narrowed = found()
+    monkeypatch.setattr(queues, "Narrowing", lambda **_: EVERY_ITEM)
+    assert all(narrowed) and narrowed == found()
 
 
 def test_an_override_needs_a_note_and_takes_the_claim_off_the_list_until_it_is_withdrawn(office):

@@ -15,6 +15,7 @@ Rank = tuple[int, int]  # an item's cents and identity
 BEFORE, REJECTED, NO_RESPONSE, UNDERPAID = "before", "rejected", "no_response", "underpaid"
 AT_ONCE = 5000  # items
 QUEUES = (BEFORE, REJECTED, NO_RESPONSE, *REASONS, UNDERPAID)
+_UNFILED = frozenset({BEFORE, REJECTED, NO_RESPONSE})
 Cause = Literal["below_contract", "below_normal", "downcoded", "paid_nothing", "short_payment"]
 
 
@@ -72,6 +73,31 @@ class Item(Struct, omit_defaults=True, frozen=True, gc=False):
     def open_cents(self) -> int:
         return self.cents if self.charge_cents is None else self.charge_cents
 
+    @property
+    def work_keys(self) -> tuple[int, ...]:
+        return self.episode_keys or (self.key,)
+
+    @property
+    def is_to_file(self) -> bool:
+        """Or else to appeal. A claim that the payer could not process (MA130) has no appeal, and is filed again."""
+        return self.queue in _UNFILED or bool(self.outcomes and "MA130" in self.outcomes[0].remark_codes)
+
+    @property
+    def limit_starts(self) -> date:
+        """The day from which its time to file, or to appeal, runs."""
+        return (self.service_date or self.since) if self.is_to_file else self.since
+
+
+class Narrowing(Struct, frozen=True, kw_only=True):
+    """Which items a reader has use for. A store may leave the others out, or it may not."""
+
+    payer_id: str = ""
+    worked: bool = False  # those that someone has done anything with
+    limit_starts: tuple[tuple[int, int], ...] = ()  # first and last days, as ordinals, of which it must be within one
+
+
+EVERY_ITEM = Narrowing()
+
 
 class Worklist(Protocol):
     def of_patients(self, patients: Collection[int]) -> list[Item]:
@@ -83,20 +109,24 @@ class Worklist(Protocol):
     def change(self, put: Sequence[Item], remove: Sequence[Item] = ()) -> None:
         """No item is named twice in one call. To forget patients, remove what `of_patients` gives."""
 
-    def ranked(self, org: str, queue: str, after: Rank | None, limit: int, payer_id: str = "") -> list[Item]:
+    def ranked(self, org: str, queue: str, after: Rank | None, limit: int, only: Narrowing = EVERY_ITEM) -> list[Item]:
         """Most cents first, then lowest identity, from just past `after`, which need not be any item's rank.
 
-        Fewer than `limit` means that there are no more. It may lag a moment behind `change`. Given a `payer_id`, it may
-        leave out other payers' items.
+        Fewer than `limit` means that there are no more. It may lag a moment behind `change`.
         """
 
 
 def queued(
-    worklist: Worklist, org: str, queue: str, after: Rank | None = None, size: int = AT_ONCE, payer_id: str = ""
+    worklist: Worklist,
+    org: str,
+    queue: str,
+    after: Rank | None = None,
+    size: int = AT_ONCE,
+    only: Narrowing = EVERY_ITEM,
 ) -> Iterator[Item]:
     """The whole of one queue, in order, read `size` at first and then in ever larger pieces."""
     while True:
-        yield from (items := worklist.ranked(org, queue, after, size, payer_id))
+        yield from (items := worklist.ranked(org, queue, after, size, only))
         if len(items) < size:
             return
         after, size = (items[-1].cents, items[-1].identity), min(size * 8, AT_ONCE)

@@ -10,10 +10,9 @@ from precedent.service.auth.callers import Caller, owner
 from precedent.service.limits import Limits, document_of, entered_limits
 from precedent.service.privacy.audit import record_action
 from precedent.stores.interface import Stores
-from precedent.stores.worklist import BEFORE, NO_RESPONSE, REJECTED, Item
+from precedent.stores.worklist import Item
 
 MAX_PAYER = 100
-_UNFILED = frozenset({BEFORE, REJECTED, NO_RESPONSE})
 _LAST_DAY = date.max.toordinal()
 
 
@@ -66,12 +65,20 @@ class Deadlines:
         self._rules: dict[tuple[str, str, bool], Rule] = {}
 
     def of(self, item: Item) -> Deadline:
-        # A claim that the payer could not process (MA130) has no appeal, and is filed again.
-        to_file = item.queue in _UNFILED or bool(item.outcomes and "MA130" in item.outcomes[0].remark_codes)
+        to_file = item.is_to_file
         if not (rule := self._rules.get(kind := (item.payer_id, item.plan_type, to_file))):
             rule = self._rules[kind] = self._rule(*kind)
-        start = (item.service_date or item.since) if to_file else item.since
-        return Deadline(date.fromordinal(min(start.toordinal() + rule.days, _LAST_DAY)), to_file, rule)
+        return Deadline(date.fromordinal(min(item.limit_starts.toordinal() + rule.days, _LAST_DAY)), to_file, rule)
+
+    def starts_ending(self, first: date, last: date) -> tuple[tuple[int, int], ...]:
+        """Ranges of ordinals, in one of which every limit starts that ends on these days or between them."""
+        lengths = {rule.days for rules in DEFAULTS.values() for rule in rules}
+        lengths.update(days for each in self._limits.values() for days in (each.filing_days, each.appeal_days))
+        ranges: list[tuple[int, int]] = []
+        for days in sorted(lengths, reverse=True):
+            start, end = first.toordinal() - days, last.toordinal() - days
+            ranges.append((ranges.pop()[0] if ranges and start <= ranges[-1][1] else start, end))
+        return tuple(ranges)
 
     def _rule(self, payer_id: str, plan_type: str, to_file: bool) -> Rule:
         plan = "tricare" if plan_type in _TRICARE or "tricare" in plan_type else plan_of(plan_type)

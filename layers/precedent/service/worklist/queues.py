@@ -5,9 +5,9 @@ import re
 import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
-from datetime import date
+from datetime import date, timedelta
 from functools import cache
-from itertools import islice
+from itertools import chain, islice
 from typing import Literal
 
 from msgspec import Struct
@@ -27,7 +27,18 @@ from precedent.service.worklist.loads import Cause, Load, Loads, added
 from precedent.service.worklist.work import Worked, with_work
 from precedent.stores.audit import VIEW, Event
 from precedent.stores.interface import Stores
-from precedent.stores.worklist import AT_ONCE, BEFORE, NO_RESPONSE, QUEUES, REJECTED, UNDERPAID, Item, Rank, queued
+from precedent.stores.worklist import (
+    AT_ONCE,
+    BEFORE,
+    NO_RESPONSE,
+    QUEUES,
+    REJECTED,
+    UNDERPAID,
+    Item,
+    Narrowing,
+    Rank,
+    queued,
+)
 
 DENIALS = "denied"  # every team's queue at once
 EVERY_QUEUE = "all"
@@ -166,10 +177,7 @@ class Queues:
 
     def _all_that_fit(self, wanted: Wanted) -> list[Worked]:
         """In no set order."""
-        queues = self._queues_of(wanted)
-        return self._that_fit(
-            [x for org in self._orgs for q in queues for x in self._items(org, q, None, AT_ONCE, wanted.payer)], wanted
-        )
+        return self._that_fit(list(chain.from_iterable(self._streams(wanted, None, AT_ONCE))), wanted)
 
     def _that_fit(self, items: list[Item], wanted: Wanted) -> list[Worked]:
         """What an item says of itself is tested first, which spares reading the work on it."""
@@ -183,7 +191,7 @@ class Queues:
             items = [x for x in items if 0 <= (self._deadline(x).day - self._today).days <= SOON]
         found = with_work(self._stores, items)
         if wanted.assignee:
-            assignee = {"me": self._caller.name, "nobody": ""}.get(wanted.assignee, wanted.assignee)
+            assignee = self._assignee(wanted)
             found = [each for each in found if each.assignee == assignee]
         return [
             each
@@ -197,16 +205,17 @@ class Queues:
     def _ranked(self, wanted: Wanted, after: Rank | None, count: int) -> list[Worked]:
         if wanted in self._fitting and not after:
             return self._fitting[wanted][:count]
-        queues = self._queues_of(wanted)
         size = min(count, AT_ONCE if len(self._orgs) == 1 or count > MAX_EXPORT else 8)
-        streams = [self._items(org, queue, after, size, wanted.payer) for org in self._orgs for queue in queues]
-        items = heapq.merge(*streams, key=self._rank)
+        items = heapq.merge(*self._streams(wanted, after, size), key=self._rank)
         found: list[Worked] = []
         size = min(count, AT_ONCE)
         while len(found) < count and (some := list(islice(items, size))):
             found += self._that_fit(some, wanted)
             size = min(size * 4, AT_ONCE)
         return found[:count]
+
+    def _assignee(self, wanted: Wanted) -> str:
+        return {"me": self._caller.name, "nobody": ""}.get(wanted.assignee, wanted.assignee)
 
     def _is_done(self, each: Worked) -> bool:
         return each.done or bool(each.resolution and each.follow_up and each.follow_up > self._today)
@@ -241,14 +250,22 @@ class Queues:
             )
         return self.entries(found)
 
-    def _items(self, org: str, queue: str, after: Rank | None, size: int, payer_id: str) -> Iterator[Item]:
-        """Some may be other payers'."""
+    def _streams(self, wanted: Wanted, after: Rank | None, size: int) -> Iterator[Iterator[Item]]:
+        """One for each organization and queue, in order of rank. They may hold items that do not fit."""
+        queues, soon = self._queues_of(wanted), (self._today, self._today + timedelta(SOON))
+        worked = bool(self._assignee(wanted)) or wanted.done or wanted.due == "follow_up"
+        for org in self._orgs:
+            starts = self._deadlines(org).starts_ending(*soon) if wanted.due == "soon" else ()
+            only = Narrowing(payer_id=wanted.payer, worked=worked, limit_starts=starts)
+            yield from (self._items(org, queue, after, size, only) for queue in queues)
+
+    def _items(self, org: str, queue: str, after: Rank | None, size: int, only: Narrowing) -> Iterator[Item]:
         if after:
             cents, over = divmod(after[0], self._weight(org, queue))
             after = (min(cents, 2**63 - 1), -1 if over else after[1])
         elif (org, queue) in self._read:
             return iter(self._read[org, queue])
-        items = queued(self._stores.worklist, org, queue, after, size, payer_id)
+        items = queued(self._stores.worklist, org, queue, after, size, only)
         return filter(self.is_listed, items) if queue == NO_RESPONSE else items
 
     def _rank(self, item: Item) -> tuple[int, int]:

@@ -72,7 +72,7 @@ def read_work(stores: Stores, episode_keys: Sequence[Sequence[int]]) -> list[Wor
 
 
 def with_work(stores: Stores, items: Sequence[Item]) -> list[Worked]:
-    works = read_work(stores, [item.episode_keys or (item.key,) for item in items])
+    works = read_work(stores, [item.work_keys for item in items])
     if all(work is _NONE for work in works):
         return list(map(Worked, items))
     ledger_state = stores.log.ledger_state()

@@ -9,7 +9,7 @@ from precedent.stores.aws.dynamo import DynamoTable
 from precedent.stores.aws.layout import RANKED
 from precedent.stores.aws.retrying import at_once
 from precedent.stores.encoding import Unpacker, pack
-from precedent.stores.worklist import Item, Rank
+from precedent.stores.worklist import EVERY_ITEM, Item, Narrowing, Rank
 
 _decode = Unpacker(Item, "item")
 
@@ -29,7 +29,7 @@ class DynamoWorklist:
     def change(self, put: Sequence[Item], remove: Sequence[Item] = ()) -> None:
         self._table.write_all(map(_stored, put), map(_stored, remove))
 
-    def ranked(self, org: str, queue: str, after: Rank | None, limit: int, payer_id: str = "") -> list[Item]:
+    def ranked(self, org: str, queue: str, after: Rank | None, limit: int, only: Narrowing = EVERY_ITEM) -> list[Item]:
         start = _rank(after[0], after[1] + 1) if after else ""
         return list(map(_item, islice(self._table.query(_queue(org, queue), start, RANKED, Limit=limit), limit)))
 

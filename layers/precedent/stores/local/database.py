@@ -92,7 +92,7 @@ class Database:
                 connection.executescript(
                     "PRAGMA synchronous = NORMAL; PRAGMA secure_delete = ON; PRAGMA temp_store = MEMORY;"
                     "PRAGMA cache_size = -49152; PRAGMA journal_size_limit = 100663296;"
-                    "PRAGMA wal_autocheckpoint = 5000"  # a checkpoint stalls a claim; at the default, one in 70
+                    "PRAGMA wal_autocheckpoint = 8000"  # a checkpoint stalls a claim; at the default, one in 70
                 )
             self._local.connection = connection
         return connection

@@ -353,7 +353,7 @@ class SqliteLog:
         remembered, others = self._where(condition, _listed(values), _listed(not_received))
         return [*_records_in(others), *(row.record for row in remembered if row.record)]
 
-    def _where(self, condition: str, *values: object) -> tuple[list[LedgerRow], list[Stored]]:
+    def _where(self, condition: str, *values: object) -> tuple[list[LedgerRow], Iterable[Stored]]:
         """The entries that are remembered, and the others."""
         if written := self._written:
             with self.db.transaction(write=False) as sql:
@@ -362,8 +362,7 @@ class SqliteLog:
                     unread = _listed([at for at in found if at not in written])
                     others = sql.execute(f"{_ENTRIES} WHERE received {_AMONG}", (unread,)).fetchall()
                     return [written[at] for at in found if at in written], others
-        with self.db.faults():
-            return [], self.db.connection.execute(f"{_ENTRIES} WHERE {condition}", values).fetchall()
+        return [], self._rows(f"{_ENTRIES} WHERE {condition}", *values)
 
     def _rows(self, query: str, *values: object) -> Iterator[Any]:
         with self.db.faults():

@@ -2,17 +2,19 @@
 
 import sqlite3
 from collections.abc import Callable, Iterable
-from itertools import count, repeat
+from itertools import count, repeat, starmap
+from typing import Any
 
-from msgspec import DecodeError, Raw, msgpack
+from msgspec import DecodeError, Raw, json, msgpack
 from msgspec.structs import astuple
 
 from precedent.engine.decision import Decision
 from precedent.ledger.facts import LedgerRow
 from precedent.stores.decision_blocks import BLOCK_SIZE, Block, block_of, entries_of
 from precedent.stores.encoding import Unpacker, pack
+from precedent.stores.worklist import Item
 
-_entry, _decision = Unpacker(LedgerRow, "entry"), Unpacker(Decision, "decision")
+_entry, _decision, _item = Unpacker(LedgerRow, "entry"), Unpacker(Decision, "decision"), Unpacker(Item, "item")
 
 
 def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
@@ -70,19 +72,29 @@ def _decisions_in_blocks(sql: sqlite3.Connection) -> None:
 
 
 def _worklist_by_rank(sql: sqlite3.Connection) -> None:
-    """It was in the order of patients, with a second copy of each item in an index."""
+    """It was in the order of patients, with a second copy of each item in an index, and no columns to filter by."""
     if not _has_table(sql, "worklist"):
         return
-    for statement in (
-        "ALTER TABLE worklist RENAME TO old_worklist",
+
+    def with_columns(*row: Any) -> tuple[object, ...]:
+        *named, body = row
+        try:
+            item = _item(body)
+        except DecodeError:  # it stays as it is, for `doctor` to report
+            return *named, 0, "[]", body
+        return *named, item.limit_starts.toordinal(), json.encode(item.work_keys).decode(), body
+
+    sql.execute("ALTER TABLE worklist RENAME TO old_worklist")
+    sql.execute(
         """CREATE TABLE worklist (
             patient INTEGER, identity INTEGER, org TEXT NOT NULL, queue TEXT NOT NULL, place INTEGER NOT NULL,
-            body BLOB NOT NULL, PRIMARY KEY (org, queue, place, identity, patient)
-        ) WITHOUT ROWID""",
-        "INSERT INTO worklist SELECT * FROM old_worklist ORDER BY org, queue, place, identity",
-        "DROP TABLE old_worklist",
-    ):
-        sql.execute(statement)
+            limit_starts INTEGER NOT NULL, work_keys TEXT NOT NULL, body BLOB NOT NULL,
+            PRIMARY KEY (org, queue, place, identity, patient)
+        ) WITHOUT ROWID"""
+    )
+    rows = sql.execute("SELECT * FROM old_worklist ORDER BY org, queue, place, identity")
+    sql.executemany("INSERT INTO worklist VALUES (?, ?, ?, ?, ?, ?, ?, ?)", starmap(with_columns, rows))
+    sql.execute("DROP TABLE old_worklist")
 
 
 def _has_table(sql: sqlite3.Connection, name: str) -> bool:
