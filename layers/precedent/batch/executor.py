@@ -11,6 +11,7 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import partial
+from itertools import chain, islice
 from typing import Any, Generic, NamedTuple, TypeVar
 
 from pyspark import RDD, AccumulatorParam, SparkContext, StorageLevel
@@ -26,6 +27,7 @@ from precedent.stores.interface import Stores
 T = TypeVar("T")
 R = TypeVar("R")
 AT_ONCE = 8 << 20  # bytes of results that the driver takes in one go; more come a piece at a time
+PIECES_IN_A_JOB = 3  # of those that the driver makes as it goes. A job costs Java some 30 ms
 KEPT_IN = StorageLevel.MEMORY_AND_DISK  # what goes to disk is encrypted, which costs each pass more than its work does
 
 
@@ -44,24 +46,29 @@ class SparkExecutor:
         if isinstance(pieces, Sequence):
             yield from (result for _, result in (_results(self._apart(pieces), task) if pieces else ()))
             return
-        # The driver makes these as it goes, and stores the results. With a job for each, the executors work meanwhile.
+        # The driver makes these as it goes, and stores the results. With a job for a few, the executors work meanwhile.
         with ThreadPoolExecutor(at_once := 2 * self._spark.defaultParallelism) as jobs:
-            yield from in_turn(jobs, partial(self._alone, task), pieces, 3 * at_once)
+            remaining = iter(pieces)
+            groups = iter(lambda: list(islice(remaining, PIECES_IN_A_JOB)), [])
+            yield from chain.from_iterable(in_turn(jobs, partial(self._in_one_task, task), groups, 2 * at_once))
 
     @contextmanager
     def hold(self, work: Callable[[Stores, T], C], pieces: Sequence[T]) -> Iterator[Shards[C]]:
         with _made(self._apart(pieces), partial(tasks.on_pieces, self._address, work)) as tables:
             yield SparkShards(tables.rows)
 
-    def _alone(self, task: tasks.Task, piece: object) -> Any:
+    def _in_one_task(self, task: tasks.Task, pieces: Sequence[object]) -> list[Any]:
         with explained():
-            [row] = self._apart([piece]).mapPartitions(partial(tasks.run, pickle.dumps(task), None)).collect()
-        return unpacked(row.body)
+            rows = self._sent(pieces, parts=1).mapPartitions(partial(tasks.run, pickle.dumps(task), None)).collect()
+        return [unpacked(row.body) for row in rows]
 
     def _apart(self, pieces: Sequence[object]) -> "RDD[Partition]":
+        return self._sent(pieces, parts=len(pieces) or 1)
+
+    def _sent(self, pieces: Sequence[object], *, parts: int) -> "RDD[Partition]":
         rows = [Partition(number, 0, packed(piece)) for number, piece in enumerate(pieces)]
         with explained():
-            return self._spark.parallelize(rows, len(rows) or 1)
+            return self._spark.parallelize(rows, parts)
 
 
 @dataclass
