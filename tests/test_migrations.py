@@ -87,9 +87,9 @@ def everything(stores):
 KILLED = """
 import os, signal, sys
 from precedent.service.stores import open_stores
-from precedent.stores.local import log
+from precedent.stores.local import entries
 from precedent.stores.migrations import tables
-module = {"tables": tables, "steps": log}[sys.argv[2]]
+module = {"tables": tables, "steps": entries}[sys.argv[2]]
 calls, pack = iter(range(300, -1, -1)), module.pack
 module.pack = lambda value, **how: pack(value, **how) if next(calls) else os.kill(os.getpid(), signal.SIGKILL)
 open_stores(sys.argv[1])

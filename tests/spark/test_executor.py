@@ -43,10 +43,10 @@ def test_results_are_made_by_both_executors_at_once_and_reach_the_driver_a_piece
 
 
 def test_pieces_that_are_made_as_it_goes_are_begun_before_the_last_is_made(executor):
-    pieces = iter(map(str, range(15)))
+    pieces = iter(map(str, range(30)))
     results = executor.map(work.as_number, pieces)
-    assert next(results) == 0 and next(pieces) == "13"
-    assert list(results) == [*range(1, 13), 14]
+    assert next(results) == 0 and next(pieces) == "27"  # nine jobs of three
+    assert list(results) == [*range(1, 27), 28, 29]
     with pytest.raises(NoModel):
         list(executor.map(work.scorer, iter([0])))
 

@@ -37,7 +37,7 @@ def sendings_of(
 
     The arguments are those of `take_in`, which is left the other claims once these sendings are stored.
     """
-    if not (receipts and all(receipts)) or (org and "" in ledger_state.seen_orgs):  # then a fact records its caller
+    if not (receipts and all(receipts)) or (org and "" in ledger_state.seen_orgs):  # the last calls for a tenant scope
         return {}
     if "batch" in ledger_state.reference_kinds and _is_acknowledged(repository, claims):
         return {}
@@ -49,7 +49,7 @@ def sendings_of(
         scored = {}
         for position in arrivals[number]:
             claim = claims[position]
-            if forgetful and (ledger_state.forgets(claim) or ledger_state.expires(claim, False)):
+            if forgetful and (ledger_state.forgets(claim) or ledger_state.expires(claim)):
                 break
             if not (record := _only_scored(rows, claim)) or record.received in scored:
                 break

@@ -93,7 +93,7 @@ class Narrowing(Struct, frozen=True, kw_only=True):
 
     payer_id: str = ""
     worked: bool = False  # those that someone has done anything with
-    limit_starts: tuple[tuple[int, int], ...] = ()  # first and last days, as ordinals, of which it must be within one
+    limit_starts: tuple[tuple[int, int], ...] = ()  # those whose limit starts in one of these ranges of ordinals
 
 
 EVERY_ITEM = Narrowing()

@@ -15,8 +15,8 @@ from precedent.stores.audit import Event
 from precedent.stores.encoding import NewerFormat, Unpacker
 from precedent.stores.local.database import Database
 from precedent.stores.local.decisions import SqliteDecisions
+from precedent.stores.local.entries import WITH_SENDINGS, row_in
 from precedent.stores.local.home import DATABASE, MODELS
-from precedent.stores.local.log import row_in
 from precedent.stores.worklist import Item
 
 _OF_AN_INDEX = re.compile(r"row \d+ missing from index|wrong # of entries in index")
@@ -45,7 +45,7 @@ def _entry_holds(key: int | None, patient: int | None, body: bytes, sending: byt
 
 
 _ROWS: dict[str, tuple[str, Callable[..., object]]] = {
-    "log": ("SELECT key, patient, body, sending FROM entries LEFT JOIN sendings USING (received)", _entry_holds),
+    "log": (f"SELECT key, patient, body, sending FROM {WITH_SENDINGS}", _entry_holds),
     "log's journal": ("SELECT length(patients) FROM journal", lambda length: length % 8 == 0),
     "log's aliases": ("SELECT body FROM ledger_state", Unpacker(LedgerState, "ledger_state")),
     "audit trail": ("SELECT body FROM audit", Unpacker(Event, "event")),
