@@ -15,7 +15,7 @@ from msgspec.structs import replace
 
 from precedent.claims.claim import Origin, Outcome
 from precedent.claims.problems import PrecedentError
-from precedent.ledger import intake, unit_of_work
+from precedent.ledger import intake, sending, unit_of_work
 from precedent.ledger import resolve as resolving
 from precedent.ledger.facts import Fact
 from precedent.ledger.resolve import resolve
@@ -411,7 +411,7 @@ def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed):
         rows = [msgpack.encode(x) for x in sorted(log.ledger_rows(), key=lambda row: row.received)]
         records = sorted(map(msgpack.encode, log.records()))
         changed = log.changed_since(position, answered_only=True), log.billed_since(position, [plain[0].payer_id])
-        return filing, changed, stored, rows, records
+        return filing, log.changed_since(position), changed, stored, rows, records
 
     assert left_by("release") == left_by("history")
     # The others may void some of the plain claims, but never the first. An acknowledgment that waits has to be joined.
@@ -452,6 +452,15 @@ def test_what_a_release_added_outlasts_an_answer_and_goes_with_its_file_or_its_p
     log.withdraw([2])
     [record] = log.find("P2")
     assert not (record.sent or record.claim.origin.batch_id or sendings_in(log))
+
+
+def test_a_much_reused_number_is_released_without_comparing_each_claim_with_every_other(log, monkeypatch):
+    claims, compared = [claim(patient_id=f"PT{at}") for at in range(300)], []
+    only_scored = sending._only_scored
+    monkeypatch.setattr(sending, "_only_scored", lambda rows, x: compared.append(len(rows)) or only_scored(rows, x))
+    log.add(claims, "score", day(90), receipts=[1] * len(claims))
+    log.add(claims, "release", day(90), receipts=[2] * len(claims))
+    assert [x.sent for x in log.records()] == [True] * len(claims) and sum(compared) <= 20 * len(claims)
 
 
 def test_a_damaged_sending_is_found_by_the_checkup(log):

@@ -16,6 +16,8 @@ from precedent.ledger.links import batch_links, batch_names, link
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import Repository
 
+MOST_ROWS = 20  # under one number. Each claim is compared with them all, so a much reused one is left to `take_in`
+
 
 class Sending(Struct, omit_defaults=True, frozen=True, gc=False):
     """All that a release adds to such a row."""
@@ -46,6 +48,8 @@ def sendings_of(
         arrivals[number_key(claim.claim_id)].append(position)
     forgetful, sendings = ledger_state.tombstones or ledger_state.cutoff, {}
     for number, rows in repository.groups(arrivals).items():
+        if len(rows) > MOST_ROWS:
+            continue
         scored = {}
         for position in arrivals[number]:
             claim = claims[position]
