@@ -6,7 +6,7 @@ from functools import lru_cache
 from msgspec import json
 
 from precedent.claims.elements import x12
-from precedent.claims.elements.x12 import ELEMENT, SEGMENT, SUBSCRIBER
+from precedent.claims.elements.x12 import ELEMENT, SEGMENT
 
 COLUMN, FHIR = "column ", "fhir "  # how the keys of those sources start
 
@@ -28,7 +28,7 @@ def unpack(packed: str) -> dict[str, str]:
     """`Claim.elements` or `Line.elements` as keys and values. X12's are in the order sent."""
     if not is_x12(packed):
         return _decode(packed) if packed else {}
-    split = max(packed.find(SUBSCRIBER), 1)
+    split = x12.shared_length(packed)
     return _shared(packed[:split]) | x12.keyed(packed[split:], packed[0])
 
 

@@ -142,6 +142,11 @@ def in_loops(text: str, form: str) -> Iterator[tuple[str, list[str]]]:
         yield place.loop, segment
 
 
+def shared_length(packed: str) -> int:
+    """Of a stored text's form letter, header and billing provider, which many claims have in common."""
+    return max(packed.find(SUBSCRIBER), 1)
+
+
 @lru_cache(maxsize=64)
 def shortener(wanted: frozenset[str]) -> Callable[[str], str]:
     """Keeps these segments of a stored text whole, and of the others only what decides their loops."""
@@ -154,7 +159,7 @@ def shortener(wanted: frozenset[str]) -> Callable[[str], str]:
         return start[0] + "".join(find(start))
 
     def shortened(packed: str) -> str:
-        split = max(packed.find(SUBSCRIBER), 1)  # many claims have the same header and billing provider
+        split = shared_length(packed)
         return shared(packed[:split]) + "".join(find(packed, split))
 
     return shortened

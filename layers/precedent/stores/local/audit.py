@@ -2,11 +2,9 @@
 
 from collections.abc import Callable, Collection, Iterator, Sequence
 
-from msgspec import json
-
 from precedent.stores.audit import DECISION, VIEW, Event, without_subject
 from precedent.stores.encoding import Unpacker, mentions_any, pack
-from precedent.stores.local.database import Database, insert
+from precedent.stores.local.database import AMONG, Database, insert, listed
 from precedent.stores.traces import Traces
 
 _SCHEMA = """
@@ -32,7 +30,7 @@ class SqliteAudit:
             insert(sql, "audit (action, key, body)", [(x.action, x.key, bytearray(pack(x))) for x in events])
 
     def about(self, keys: Collection[int]) -> list[Event]:
-        return list(self._where("key IN (SELECT value FROM json_each(?))", json.encode(list(keys)).decode()))
+        return list(self._where(f"key {AMONG}", listed(keys)))
 
     def events(self, action: str) -> Iterator[Event]:
         return self._where("action = ?" if action == "decision" else "action != 'decision' AND action = ?", action)

@@ -4,11 +4,13 @@ import os
 import sqlite3
 import tempfile
 import threading
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from contextlib import AbstractContextManager, closing, contextmanager
 from itertools import chain
 from pathlib import Path
 from typing import IO
+
+from msgspec import json
 
 from precedent.claims.problems import Damaged, PrecedentError
 from precedent.claims.writers.whole import FULL_DISK, sync_folder
@@ -17,6 +19,7 @@ from precedent.stores.migrations.tables import FORMAT, change_tables
 
 WAIT_SECONDS = 900  # for another command's write, which may be a year of history
 
+AMONG = "IN (SELECT value FROM json_each(?))"  # its parameter is from `listed`
 _ROWS_AT_ONCE = 100
 _ADVICE = {
     sqlite3.SQLITE_FULL: FULL_DISK,
@@ -163,6 +166,10 @@ class Database:
         """Close this thread's connection. It opens again on the next use."""
         if connection := self._local.__dict__.pop("connection", None):
             connection.close()
+
+
+def listed(keys: Iterable[int]) -> str:
+    return json.encode(sorted(map(int, keys))).decode()
 
 
 def insert(sql: sqlite3.Connection, table: str, rows: Sequence[Sequence[object]], on_conflict: str = "") -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Collection, Iterable, Iterator, Mapping, S
 from itertools import count, groupby
 from operator import itemgetter
 
-from msgspec import DecodeError, json
+from msgspec import DecodeError
 
 from precedent.engine.decision import Decision
 from precedent.stores.decision_blocks import (
@@ -22,7 +22,7 @@ from precedent.stores.decision_blocks import (
 )
 from precedent.stores.decisions import Decided, PackedDecision
 from precedent.stores.encoding import mentions_any
-from precedent.stores.local.database import Database, insert
+from precedent.stores.local.database import AMONG, Database, insert, listed
 from precedent.stores.traces import Traces
 
 # The blocks are large, so they are appended to a table of their own, and the rows that are searched stay narrow.
@@ -34,7 +34,6 @@ CREATE TABLE IF NOT EXISTS decisions (
 )"""
 _KEEPING_THE_SAMPLE = """ON CONFLICT DO UPDATE SET block = excluded.block, place = excluded.place,
     trial_version = coalesce(excluded.trial_version, trial_version), trial = coalesce(excluded.trial, trial)"""
-_AMONG = "IN (SELECT value FROM json_each(?))"
 _PLACES = "SELECT block, place, key FROM decisions"
 
 Place = tuple[int, int, int]  # a block, a place in it, and the record key whose decision is there
@@ -67,21 +66,21 @@ class SqliteDecisions:
             return {key: summary_from(entry) for key, entry in self._entries("summaries", self._places(keys))}
 
     def calibration_samples(self, keys: Collection[int], version: str) -> dict[int, bytes]:
-        query = f"SELECT key, trial FROM decisions WHERE key {_AMONG} AND trial_version = ?"
+        query = f"SELECT key, trial FROM decisions WHERE key {AMONG} AND trial_version = ?"
         with self._db.faults():
-            return dict(self._db.connection.execute(query, (*_listed(keys), version)))
+            return dict(self._db.connection.execute(query, (listed(keys), version)))
 
     def remove(self, keys: Collection[int]) -> None:
         with self._db.transaction() as sql:
             self._take_out(keys)
-            sql.execute(f"DELETE FROM decisions WHERE key {_AMONG}", _listed(keys))
+            sql.execute(f"DELETE FROM decisions WHERE key {AMONG}", (listed(keys),))
 
     def revise(self, revised: Callable[[int, Decision], Decision | None], only: Traces | None = None) -> None:
         with self._db.transaction() as sql:
             if only:
                 mentions = mentions_any(only.claim_ids)
                 blocks = [at for at, each in sql.execute("SELECT id, summaries FROM decision_blocks") if mentions(each)]
-            rows = sql.execute(f"{_PLACES} WHERE block {_AMONG}", _listed(blocks)) if only else sql.execute(_PLACES)
+            rows = sql.execute(f"{_PLACES} WHERE block {AMONG}", (listed(blocks),)) if only else sql.execute(_PLACES)
             gone = []
             for at, places in groupby(sorted(rows), itemgetter(0)):
                 changes, texts = {}, entries_in(self._read(at, "decisions"))
@@ -92,14 +91,14 @@ class SqliteDecisions:
                         gone += [] if after else [key]
                 if changes:
                     self._change(at, changes)
-            sql.execute(f"DELETE FROM decisions WHERE key {_AMONG}", _listed(gone))
+            sql.execute(f"DELETE FROM decisions WHERE key {AMONG}", (listed(gone),))
 
     def keys_by_block(self) -> Iterator[list[int]]:
         places = sorted(self._db.connection.execute(_PLACES))
         return ([key for _, _, key in theirs] for _, theirs in groupby(places, itemgetter(0)))
 
     def _places(self, keys: Collection[int]) -> list[Place]:
-        return sorted(self._db.connection.execute(f"{_PLACES} WHERE key {_AMONG}", _listed(keys)))
+        return sorted(self._db.connection.execute(f"{_PLACES} WHERE key {AMONG}", (listed(keys),)))
 
     def _entries(self, column: str, places: Iterable[Place]) -> Iterator[tuple[int, memoryview]]:
         for at, theirs in groupby(places, itemgetter(0)):
@@ -151,7 +150,3 @@ def _in_blocks(decided: Iterable[Decided]) -> dict[Block, dict[int, Decided]]:
     for number, block in enumerate(in_blocks([each.decision for each in loose])):
         placed[block] = dict(enumerate(loose[number * BLOCK_SIZE : (number + 1) * BLOCK_SIZE]))
     return placed
-
-
-def _listed(keys: Collection[int]) -> tuple[str]:
-    return (json.encode(sorted(keys)).decode(),)

@@ -1,12 +1,12 @@
 """The log's entries in SQLite: the ledger's rows, and the links that find them."""
 
-from collections.abc import Collection, Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from itertools import repeat
 from operator import itemgetter
 from sqlite3 import Connection
 from typing import Any
 
-from msgspec import Struct, json
+from msgspec import Struct
 
 from precedent.claims.record import Record
 from precedent.ledger.facts import LedgerRow
@@ -14,7 +14,7 @@ from precedent.ledger.links import batch_links
 from precedent.ledger.sending import Sending, record_as_sent, row_as_sent
 from precedent.ledger.unit_of_work import Changes
 from precedent.stores.encoding import Unpacker, pack
-from precedent.stores.local.database import insert
+from precedent.stores.local.database import AMONG, insert, listed
 
 # Entries are appended in order of arrival, so that a batch scatters only over the narrow indexes.
 # An entry that has only been released since it was written stays as it is, and what that adds is in `sendings`. The
@@ -31,7 +31,6 @@ CREATE TABLE IF NOT EXISTS sendings (received INTEGER PRIMARY KEY, sending BLOB 
 CREATE TABLE IF NOT EXISTS links (link INTEGER, received INTEGER, PRIMARY KEY (link, received)) WITHOUT ROWID;
 """
 WITH_SENDINGS = "entries LEFT JOIN sendings USING (received)"
-AMONG = "IN (SELECT value FROM json_each(?))"
 _COLUMNS = "received, number, patient_key, key, patient, cause"
 
 Stored = tuple[bytes, bytes | None]  # an entry's body, and its sending if it has one
@@ -45,11 +44,6 @@ class _WithRecord(Struct, gc=False):
 
 _row, _with_record = Unpacker(LedgerRow, "entry"), Unpacker(_WithRecord, "entry")
 _sending = Unpacker(Sending, "sending")
-
-
-def listed(keys: Collection[int]) -> str:
-    """For AMONG."""
-    return json.encode(sorted(map(int, keys))).decode()
 
 
 def row_in(body: bytes, sending: bytes | None) -> LedgerRow:

@@ -22,8 +22,8 @@ from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import Changes, UnitOfWork
 from precedent.stores.encoding import Unpacker, mentions_any, pack
 from precedent.stores.local import entries
-from precedent.stores.local.database import Database
-from precedent.stores.local.entries import AMONG, Stored, listed, records_in, row_in
+from precedent.stores.local.database import AMONG, Database, listed
+from precedent.stores.local.entries import Stored, records_in, row_in
 from precedent.stores.log import SHARD_CLAIMS
 
 # The journal holds the complement (~) of a patient whose claims were only scored: see `OutcomeLog.changed_since`.

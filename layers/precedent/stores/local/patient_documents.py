@@ -3,9 +3,7 @@
 from collections.abc import Collection, Iterator, Sequence
 from datetime import date
 
-from msgspec import json
-
-from precedent.stores.local.database import Database
+from precedent.stores.local.database import AMONG, Database, listed
 from precedent.stores.patient_documents import PatientChange, PatientDocument
 
 _SCHEMA = """
@@ -21,8 +19,7 @@ class SqlitePatientDocuments:
         db.ensure(_SCHEMA)
 
     def get(self, kind: str, patients: Collection[int]) -> dict[int, PatientDocument]:
-        listed = json.encode(sorted(map(int, patients))).decode()
-        found = self._where("kind = ? AND patient IN (SELECT value FROM json_each(?))", kind, listed)
+        found = self._where(f"kind = ? AND patient {AMONG}", kind, listed(patients))
         return {document.patient: document for _, document in found}
 
     def put(self, kind: str, documents: Sequence[PatientDocument]) -> None:

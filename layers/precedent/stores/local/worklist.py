@@ -7,7 +7,7 @@ from itertools import chain
 from msgspec import json
 
 from precedent.stores.encoding import NOT_COMPRESSED, Unpacker, pack
-from precedent.stores.local.database import Database
+from precedent.stores.local.database import AMONG, Database, listed
 from precedent.stores.work import KIND
 from precedent.stores.worklist import EVERY_ITEM, Item, Narrowing, Rank
 
@@ -37,8 +37,7 @@ class SqliteWorklist:
         db.ensure(_SCHEMA)
 
     def of_patients(self, patients: Collection[int]) -> list[Item]:
-        listed = json.encode(sorted(patients)).decode()
-        return self._where(_decode, "patient IN (SELECT value FROM json_each(?))", listed)
+        return self._where(_decode, f"patient {AMONG}", listed(patients))
 
     def of_claims(self, claims: Collection[tuple[int, int]]) -> list[Item]:
         return [x for x in self.of_patients({patient for patient, _ in claims}) if (x.patient, x.identity) in claims]
