@@ -418,6 +418,29 @@ def test_a_release_leaves_what_the_same_claims_would_as_history(tmp_path, seed):
     assert not marked["history"] and bool(marked["release"]) != bool(seed % 2)
 
 
+@pytest.mark.parametrize("beside", ["a forgotten patient", "claims with no organization"])
+def test_a_release_bars_and_scopes_claims_as_history_does(tmp_path, beside):
+    claims = [claim(number=f"P{at}", patient_id=f"PT{at}") for at in range(2)]
+    org = claims[0].provider_org_id
+
+    def left_by(purpose):
+        log = open_log(tmp_path / purpose)
+        if beside == "claims with no organization":
+            log.add([claim(number="OLD", provider_org_id="")], "history", day(90))
+        log.add(claims, "score", day(90), receipts=[1, 1])
+        if beside == "a forgotten patient":
+            log.bar(org, "PT0")
+        filing = log.add(claims, purpose, day(90), org=org, receipts=[2, 2])
+        return filing, sorted(log.ledger_rows(), key=lambda row: row.received)
+
+    filing, rows = left_by("release")
+    assert (filing, rows) == left_by("history")
+    if beside == "a forgotten patient":
+        assert list(filing.rejected) == [0] and [row.record.sent for row in rows] == [False, True]
+    else:
+        assert [row.facts[0].deliveries[-1].tenant_scope for row in rows[1:]] == [org, org]
+
+
 def released(log, *claims):
     """Scored from file 1, and sent in file 2."""
     log.add(claims, "score", day(90), receipts=[1] * len(claims))

@@ -132,11 +132,7 @@ def _remove(work: UnitOfWork, doomed: list[LedgerRow]) -> list[Record]:
     ledger_state = work.ledger_state
     doomed = doomed + sources_of(work, doomed)
     claims: Iterable[Claim] = (fact.claim for row in doomed for fact in row.facts)
-    missed = {
-        ledger_state.fact_tombstone(x)
-        for x in claims
-        if not (ledger_state.expires(x, scoring=True) or ledger_state.forgets(x))
-    }
+    missed = {ledger_state.fact_tombstone(x) for x in claims if not ledger_state.bars(x, scoring=True)}
     work.ledger_state = replace(ledger_state, tombstones=ledger_state.tombstones | missed)
     received = {row.received for row in doomed}
     work.resettle({row.number for row in doomed}, keep=lambda row: row.received not in received)

@@ -96,8 +96,7 @@ def take_in(
     _check_orgs(work, admitted, arrivals, filing)
     work.note(admitted.values())
 
-    # Claims of different organizations never merge, so a claim needs its scope only beside those that have none.
-    scope_claims = bool(org) and "" in work.ledger_state.seen_orgs
+    scope_claims = work.ledger_state.scopes_claims(org)
     given = {at: _fact(claim, start + at, scoring, today, org, scope_claims) for at, claim in admitted.items()}
     for at, fact in given.items() if receipts else ():
         if receipts[at]:
@@ -132,7 +131,6 @@ def _admit(
     filing: Filing,
 ) -> dict[int, Claim]:
     admitted, scoring = {}, purpose == "score"
-    forgetful = ledger_state.tombstones or ledger_state.cutoff
     for position, claim in claims:
         if scoring:
             if claim.kind in ANSWERS:
@@ -144,7 +142,7 @@ def _admit(
             claim = replace(claim, provider_org_id=org)
         if cause := _fault(claim, today, is_new=purpose != "history"):
             filing.rejected[position] = cause
-        elif forgetful and (ledger_state.forgets(claim) or ledger_state.expires(claim, scoring)):
+        elif ledger_state.bars(claim, scoring=scoring):
             filing.rejected[position] = FORGOTTEN
         else:
             admitted[position] = claim

@@ -39,23 +39,21 @@ def sendings_of(
 
     The arguments are those of `take_in`, which is left the other claims once these sendings are stored.
     """
-    if not (receipts and all(receipts)) or (org and "" in ledger_state.seen_orgs):  # the last calls for a tenant scope
+    if not (receipts and all(receipts)) or ledger_state.scopes_claims(org):
         return {}
     if "batch" in ledger_state.reference_kinds and _is_acknowledged(repository, claims):
         return {}
     arrivals = defaultdict(list)
     for position, claim in enumerate(claims):
         arrivals[number_key(claim.claim_id)].append(position)
-    forgetful, sendings = ledger_state.tombstones or ledger_state.cutoff, {}
+    sendings = {}
     for number, rows in repository.groups(arrivals).items():
         if len(rows) > MOST_ROWS:
             continue
         scored = {}
         for position in arrivals[number]:
             claim = claims[position]
-            if forgetful and (ledger_state.forgets(claim) or ledger_state.expires(claim)):
-                break
-            if not (record := _only_scored(rows, claim)) or record.received in scored:
+            if ledger_state.bars(claim) or not (record := _only_scored(rows, claim)) or record.received in scored:
                 break
             scored[record.received] = position, record
         else:  # the claims under one number are taken together, since one may repeat or replace another

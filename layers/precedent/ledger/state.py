@@ -112,7 +112,7 @@ class LedgerState(Struct, frozen=True):
         """Whether it is an answer about a dependent who was forgotten, or who remained when the subscriber was."""
         return claim.kind in ANSWERS and self.dependent_tombstone(state, claim.patient_id, claim) in self.tombstones
 
-    def expires(self, claim: Claim, scoring: bool = False) -> bool:
+    def _expires(self, claim: Claim, scoring: bool) -> bool:
         if not self.cutoff:
             return False
         if claim.kind in ANSWERS:
@@ -120,3 +120,11 @@ class LedgerState(Struct, frozen=True):
         else:
             day = claim.submitted_date or (None if scoring else last_service_date(claim) or adjudicated_on(claim))
         return day is not None and day < self.cutoff
+
+    def bars(self, claim: Claim, *, scoring: bool = False) -> bool:
+        """Whether it may not be stored, because it was forgotten on request or is past the retention period."""
+        return bool(self.tombstones or self.cutoff) and (self._expires(claim, scoring) or self.forgets(claim))
+
+    def scopes_claims(self, org: str) -> bool:
+        """Different organizations' claims never merge, so a claim needs a scope only beside those that have none."""
+        return bool(org) and "" in self.seen_orgs

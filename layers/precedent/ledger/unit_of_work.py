@@ -4,6 +4,7 @@ from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from datetime import date
+from functools import cached_property
 from typing import Protocol, TypeVar
 
 from msgspec.structs import replace
@@ -53,6 +54,7 @@ class Changes:
     left_behind: set[int] = field(default_factory=set)  # patients who may have shared an episode with one that went
     sent: list[Record] = field(default_factory=list)  # changed too, and stored already: see `sending`
 
+    @cached_property
     def records(self) -> list[Record]:
         """All that are new or have changed."""
         return [row.record for row in self.added if row.record] + self.sent
@@ -60,7 +62,7 @@ class Changes:
     def only_scored(self, *, after: date) -> set[int]:
         """Those of the patients who only gained claims that have not been sent, each dated after this day."""
         others = {row.record.patient for row in self.removed if row.record}
-        for record in self.records():
+        for record in self.records:
             if record.sent or (record.claim.submitted_date or after) <= after:
                 others.add(record.patient)
         return self.patients - others
@@ -68,7 +70,7 @@ class Changes:
     def billed(self) -> dict[str, set[int]]:
         """By payer, the patients of the added claims that have no outcome."""
         patients = defaultdict(set)
-        for record in self.records():
+        for record in self.records:
             if not record.claim.has_outcome:
                 patients[record.claim.payer_id].add(record.patient)
         return patients

@@ -63,7 +63,7 @@ def _without_forgotten(stores: Stores, text: bytes) -> bytes | None:
     """None if all stay."""
     ledger_state, readings = stores.log.ledger_state(), read_x12(io.BytesIO(text), "", claim_by_claim=True)
     claims = (pair for reading in readings for pair in zip(reading.positions, reading.claims))
-    staying = {at for at, claim in claims if not (ledger_state.forgets(claim) or ledger_state.expires(claim))}
+    staying = {at for at, claim in claims if not ledger_state.bars(claim)}
     if len(staying) == len(texts := list(claim_texts(io.BytesIO(text)))):
         return None
     writer = X12Writer(left := io.BytesIO())

@@ -83,7 +83,7 @@ class _UnitOfWork(UnitOfWork):
         """Make these what they would be had they come after the latest change to the ledger state."""
         ledger_state = self.ledger_state
         self.aliases_in_question |= aliases
-        self.resettle(numbers, lambda row: not (ledger_state.forgets(row.claim) or ledger_state.expires(row.claim)))
+        self.resettle(numbers, lambda row: not ledger_state.bars(row.claim))
         self.infer_aliases()
         follow_references(self)
 

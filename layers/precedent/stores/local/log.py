@@ -262,7 +262,7 @@ class SqliteLog:
         noted = connection.execute("SELECT day FROM latest_sent").fetchone()
         # Earlier releases noted none.
         before = date.fromordinal(noted[0]) if noted else date.today() if self.position() else date.min
-        sent = (record.claim.submitted_date for record in changes.records() if record.sent)
+        sent = (record.claim.submitted_date for record in changes.records if record.sent)
         latest = max(before, max(filter(None, sent), default=before))
         if latest > before or not noted:
             connection.execute("REPLACE INTO latest_sent (rowid, day) VALUES (1, ?)", (latest.toordinal(),))
