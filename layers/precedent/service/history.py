@@ -21,6 +21,7 @@ from precedent.engine.rules.facts import repeating_values
 from precedent.engine.rules.observed import RuleHistory, digests, observe
 from precedent.engine.rules.past import PastRules
 from precedent.engine.rules.rulebook import ACCOUNTS_FOR, Rulebook
+from precedent.engine.rules.window import Places, places_of, recent_keys, with_keys
 from precedent.engine.shards import LocalShards, Shards, whole
 from precedent.engine.table import Array
 from precedent.service.checking import check_records
@@ -54,8 +55,8 @@ def histories(stores: Stores, settings: Settings, executor: Executor | None = No
     """One for everyone; or, when learning is not shared, each organization's in turn, in this process."""
     position, ledger_state = stores.log.position(), stores.log.ledger_state()
     orgs = {org_key(org): org for org in ledger_state.every_org()} or {org_key(""): ""}
-    reader = _RuleReader(stores, executor)
     with held_log(stores, executor, _lines) as shards:
+        reader = _RuleReader(stores, executor, shards)
         if settings.sharing != "none":
             yield iter([History("", set(orgs.values()), shards, position, reader.past_rules(None))])
         else:
@@ -77,8 +78,8 @@ def testing_on(stores: Stores, settings: Settings) -> Testing:
 class _RuleReader:
     """Reads the log for rules once, however many models are built from it."""
 
-    def __init__(self, stores: Stores, executor: Executor | None) -> None:
-        self._stores, self._executor = stores, executor
+    def __init__(self, stores: Stores, executor: Executor | None, shards: Shards[HistoryLines]) -> None:
+        self._stores, self._executor, self._shards = stores, executor, shards
         self._observed = cache(self._observe)
 
     def past_rules(self, org: int | None) -> Callable[[tuple[int, ...] | None], PastRules]:
@@ -90,28 +91,25 @@ class _RuleReader:
         first = self._stores.log.shard(0, self._stores.log.shard_count())
         return tuple(repeating_values(sorted(first, key=attrgetter("key"))[:_SAMPLED_FOR_VALUES]))
 
-    def _observe(self, repeating: tuple[int, ...]) -> tuple[RuleHistory, bool]:
-        """With whether it is all of the log."""
+    @cached_property
+    def _recent(self) -> Array | None:
+        """The keys of the claims that rules are learned from; None for all."""
+        return recent_keys(self._shards.each(_sent_as_claims))
+
+    def _observe(self, repeating: tuple[int, ...]) -> RuleHistory:
         open_reference(self._stores)  # its first use stores the built-in tables, which a worker may not do
-        parts, lines = [], 0
-        for part in over_log(self._stores, self._executor, partial(_observed, frozenset(repeating))):
-            parts.append(part)
-            lines += part.lines.size
-            if len(parts) > 20:
-                parts = [RuleHistory.joined(parts)]
-        history = RuleHistory.joined(parts)
-        return history, history.lines.size == lines
+        work = partial(_observed, frozenset(repeating), self._recent)
+        return RuleHistory.joined(over_log(self._stores, self._executor, work))
 
     def _past_rules(self, org: int | None, repeating: tuple[int, ...]) -> PastRules:
-        history, is_whole = self._observed(repeating)
+        history = self._observed(repeating)
         if org is not None:
             history = RuleHistory.joined([history.take(history.lines.org == org)])
         rules = PastRules(history, list(repeating), np.empty(0, np.int64))
-        if not is_whole and org is None and any(history.facts_among(history.lines)):
-            work = partial(_ruled, rules.on([NEVER])[0].rulebook, frozenset(repeating))
-            rules.older = np.setdiff1d(
-                np.concatenate(list(over_log(self._stores, self._executor, work))), history.lines.key
-            )
+        if self._recent is not None and org is None and any(history.facts_among(history.lines)):
+            recent = history.lines.key[history.lines.lead]
+            work = partial(_older_ruled, rules.on([NEVER])[0].rulebook, frozenset(repeating), recent)
+            rules.older = np.sort(np.concatenate(list(over_log(self._stores, self._executor, work))))
         return rules
 
 
@@ -119,15 +117,22 @@ def _lines(stores: Stores, records: list[Record]) -> HistoryLines:
     return embedded(learnable(records), records, stores.outside.embedder)
 
 
-def _observed(repeating: frozenset[int], stores: Stores, records: list[Record]) -> RuleHistory:
-    return observe(records, digests(records), repeating, partial(check_records, stores, history=records))
+def _sent_as_claims(lines: HistoryLines) -> Places:
+    return places_of(lines).take(~lines.from_remittances)
 
 
-def _ruled(rulebook: Rulebook, repeating: frozenset[int], stores: Stores, records: list[Record]) -> Array:
-    checked = check_records(stores, records, records)
-    found = RuleApplier(rulebook).breaches(records, encode(records), checked, repeating, {})
+def _observed(repeating: frozenset[int], recent: Array | None, stores: Stores, records: list[Record]) -> RuleHistory:
+    wanted = records if recent is None else with_keys(records, recent)
+    return observe(wanted, digests(records), repeating, partial(check_records, stores, history=records))
+
+
+def _older_ruled(
+    rulebook: Rulebook, repeating: frozenset[int], recent: Array, stores: Stores, records: list[Record]
+) -> Array:
+    older = with_keys(records, recent, wanted=False)
+    found = RuleApplier(rulebook).breaches(older, encode(older), check_records(stores, older, records), repeating, {})
     ruled = (any(x.rule >= 0 and x.finding.probability >= ACCOUNTS_FOR for x in each) for each in found)
-    return np.array([record.key for record, is_ruled in zip(records, ruled) if is_ruled], np.int64)
+    return np.array([record.key for record, is_ruled in zip(older, ruled) if is_ruled], np.int64)
 
 
 def _by_org(lines: HistoryLines) -> tuple[Array, HistoryLines]:

@@ -27,6 +27,7 @@ class Named(Columns):
 class HistoryLines(Lines, Named):
     patient_hash: Array
     unreviewed: Array  # whether its claim is set aside as accepted with no review
+    from_remittances: Array  # as on its record
     vector: Array  # from an outside embedder; otherwise of no width
 
 
@@ -86,6 +87,7 @@ def _named(lines: Lines, records: Sequence[Record], hashes: Mapping[int, int]) -
         procedure_code=_text([line.procedure_code for record in records for line in record.claim.lines]),
         patient_hash=np.array([hashes.get(record.patient, 0) for record in records], np.int64)[claim],
         unreviewed=np.array([each.claim.has_outcome and is_set_aside(each) for each in records], bool)[claim],
+        from_remittances=np.array([each.from_remittances for each in records], bool)[claim],
         vector=np.empty((lines.size, 0), np.int8),
     )
 

@@ -22,13 +22,13 @@ from precedent.engine.features.fields import AT, NUMBER
 from precedent.engine.features.line_columns import NEVER, OPEN, PAID, Lines, claim_of
 from precedent.engine.features.lines import encode, hash_text
 from precedent.engine.rules.facts import PARTS, Fact, FactReader, Facts
+from precedent.engine.rules.window import Places, making_room, newest_in_order
 from precedent.engine.table import Array, among, distinct, locate
 
 # What a rule may be limited to.
 SCOPES = ("form", "place", "initial", "section", "family", "code", "first_chapter", "modifiers")
 # What may explain failures with no element at fault. No rule is limited to these: the cohorts count them.
 RIVALS = ("first_category", "provider")
-MOST_LINES = 1_000_000
 
 Checker = Callable[[Sequence[Record]], list[Checked]]
 
@@ -66,13 +66,6 @@ class Observed(Columns):
     facts: Array  # line × the names of sets: its claim's PARTS, its own, and its findings
 
 
-class _Placed(Columns):
-    payer: Array
-    day: Array
-    key: Array
-    lead: Array
-
-
 class FactSets(Columns):
     """A row for each member of each set, sorted. Most lines share their set with many others."""
 
@@ -93,7 +86,7 @@ class RuleHistory:
         `leaving_out` are rows of the first part.
         """
         parts = list(parts)
-        rows = _newest_in_order(concatenate(_Placed.of(x.lines) for x in parts), leaving_out)
+        rows = newest_in_order(concatenate(Places.of(x.lines) for x in parts), leaving_out)
         columns = {name: [vars(part.lines)[name] for part in parts] for name in vars(parts[0].lines)}
         lines = Observed(**{name: np.concatenate(pieces).take(rows, 0) for name, pieces in columns.items()})
         sets = concatenate(x.sets for x in parts)
@@ -124,6 +117,7 @@ class RuleHistory:
         unchanged = set(self.lines.digest[theirs].tolist())
         fresh = [record for record in records if record.key in now and now[record.key] not in unchanged]
         fresh = [x for x in fresh if not answered_only or x.claim.has_outcome or _accepted(x) < NEVER]
+        stale, fresh = making_room(Places.of(self.lines), stale, fresh)
         if not (fresh or len(stale)):
             return None
         return RuleHistory.joined([self, observe(fresh, now, repeating, check)], leaving_out=stale)
@@ -294,20 +288,6 @@ def _codes_only(outcome: Outcome) -> Outcome:
 @cache
 def _signature(text: str) -> Signature:
     return msgspec.json.decode(text, type=Signature)
-
-
-def _newest_in_order(lines: _Placed, leaving_out: Array | None) -> Array:
-    """Rows by payer, day and claim. Each payer keeps as many as any other may, and a claim is kept whole."""
-    rows = np.arange(lines.size) if leaving_out is None else np.delete(np.arange(lines.size), leaving_out)
-    # Complex numbers sort by two parts at once, and a stable sort is quick on what is nearly in order.
-    place = np.empty(len(rows), complex)
-    place.real, place.imag = lines.payer[rows].astype(np.int64) << 20 | lines.day[rows], lines.key[rows]
-    rows = rows[place.argsort(kind="stable")]
-    if len(rows) <= MOST_LINES:
-        return rows
-    lines = lines.take(rows)
-    newer = (lines.payer.searchsorted(lines.payer, "right") - np.arange(lines.size))[lines.lead][claim_of(lines)]
-    return rows[newer < np.partition(newer, MOST_LINES)[MOST_LINES]]
 
 
 def _values_in(table: Array) -> Array:
