@@ -17,10 +17,11 @@ from precedent.claims.claim import Origin, Outcome
 from precedent.claims.problems import PrecedentError
 from precedent.ledger import intake, sending, unit_of_work
 from precedent.ledger import resolve as resolving
-from precedent.ledger.facts import Fact
+from precedent.ledger.facts import COPIED, Fact, number_key
 from precedent.ledger.resolve import resolve
 from precedent.ledger.state import LedgerState
 from precedent.sample import simulate
+from precedent.stores.local import log as local_log
 from precedent.stores.local.checkup import unreadable_rows
 from precedent.stores.local.database import FORMAT, Database
 from tests.ledger_stories import (
@@ -439,6 +440,25 @@ def test_a_release_bars_and_scopes_claims_as_history_does(tmp_path, beside):
         assert list(filing.rejected) == [0] and [row.record.sent for row in rows] == [False, True]
     else:
         assert [row.facts[0].deliveries[-1].tenant_scope for row in rows[1:]] == [org, org]
+
+
+@pytest.mark.parametrize("seed", range(20))
+def test_the_parts_hold_every_record_once(log, seed, monkeypatch):
+    rng = random.Random(seed)
+    monkeypatch.setattr(local_log, "SHARD_CLAIMS", rng.randint(1, 6))
+    for each, _, _ in tangle(rng):
+        learn(log, each, claim(number=f"N{rng.random()}"))
+    with log._unit_of_work() as work:  # a copy's `received` is no place in the order of arrival
+        work.settle(number_key("COPY"), [Fact(claim(number="COPY"), received=COPIED + seed)])
+    count = rng.randint(1, 4)
+    parts = [log.part(number, count) for number in range(count)]
+    assert sorted(x.key for part in parts for x in part) == sorted(x.key for x in log.records())
+
+
+def test_a_part_holds_claims_that_arrived_together(log, monkeypatch):
+    monkeypatch.setattr(local_log, "SHARD_CLAIMS", 3)
+    learn(log, *(claim(number=f"A{at}", patient_id=f"PT{at}") for at in range(1, 9)))
+    assert [x.claim.claim_id for x in log.part(0, 2)] == ["A1", "A2", "A6", "A7", "A8"]
 
 
 def released(log, *claims):

@@ -6,6 +6,7 @@ import pytest
 
 from precedent import Precedent
 from precedent.claims.problems import PrecedentError
+from precedent.service.monitoring.fairness import fairness
 from precedent.service.monitoring.overrides import override_rates
 from precedent.service.monitoring.review_list import review_list
 from precedent.service.privacy.audit import trail_of
@@ -13,6 +14,7 @@ from precedent.service.stores import open_stores
 from precedent.service.workflow import learn
 from precedent.service.worklist.casework import review
 from precedent.service.worklist.work import standing_reviews
+from precedent.stores.local import log as local_log
 from tests.small_home import run, small_home, small_sample
 
 
@@ -113,6 +115,14 @@ def test_the_review_list_is_the_riskiest_open_claims_and_a_few_by_lot(home):
     assert [x["claim_id"] for x in json.loads(run(home, "review", "--capacity", 40, "--json"))] == [
         x.claim_id for x in listed
     ]
+
+
+def test_the_review_list_and_fairness_do_not_turn_on_how_the_log_is_cut(home, monkeypatch):
+    stores = open_stores(home)
+    whole = review_list(stores, 10_000), fairness(stores)
+    monkeypatch.setattr(local_log, "SHARD_CLAIMS", 50)
+    assert stores.log.shard_count() > 5 and whole[1].claims > 100
+    assert (review_list(stores, 10_000), fairness(stores)) == whole
 
 
 def test_a_reviewed_claim_leaves_the_review_list(home):

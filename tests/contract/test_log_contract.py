@@ -48,6 +48,7 @@ def test_the_shards_hold_every_record_once_and_keep_a_patient_whole(log):
     assert sorted(record.key for shard in shards for record in shard) == sorted(x.key for x in log.records())
     assert sum(len({record.patient for record in shard}) for shard in shards) == 12
     assert sum(map(bool, shards)) > 1 and log.shard_count() == 1
+    assert sorted(x.key for number in range(3) for x in log.part(number, 3)) == sorted(x.key for x in log.records())
 
 
 def test_a_dry_run_gives_the_answer_and_stores_nothing(log):

@@ -68,6 +68,11 @@ def over_log(stores: Stores, executor: Executor | None, work: Callable[[Stores, 
     return executor_in_use(stores, executor).map(partial(_on_shard, work), _shards(stores))
 
 
+def over_parts(stores: Stores, work: Callable[[Stores, list[Record]], R]) -> Iterable[R]:
+    """As `over_log`, and quicker, for work that takes each record by itself."""
+    return executor_in_use(stores).map(partial(_on_part, work), _shards(stores))
+
+
 def held_log(
     stores: Stores, executor: Executor | None, work: Callable[[Stores, list[Record]], C]
 ) -> AbstractContextManager[Shards[C]]:
@@ -81,3 +86,7 @@ def _shards(stores: Stores) -> list[tuple[int, int]]:
 
 def _on_shard(work: Callable[[Stores, list[Record]], R], stores: Stores, shard: tuple[int, int]) -> R:
     return work(stores, stores.log.shard(*shard))
+
+
+def _on_part(work: Callable[[Stores, list[Record]], R], stores: Stores, part: tuple[int, int]) -> R:
+    return work(stores, stores.log.part(*part))

@@ -70,6 +70,9 @@ class OutcomeLog(Protocol):
     def shard(self, number: int, count: int) -> list[Record]:
         """One of `count` parts that together are everything. All of a patient's records are in the same one."""
 
+    def part(self, number: int, count: int) -> list[Record]:
+        """As `shard`, but a patient's records may be in several. It is quicker to read, and so are its decisions."""
+
     def position(self) -> int:
         """A mark that `changed_since` can later be given. Take it before reading."""
 

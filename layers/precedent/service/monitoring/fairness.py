@@ -13,7 +13,7 @@ from precedent.claims.record import Record, key_of
 from precedent.engine.columns import concatenate
 from precedent.engine.features.unreviewed import is_set_aside
 from precedent.monitoring.fairness import DIMENSIONS, Fairness, ScoredClaims, assess
-from precedent.service.executor import over_log
+from precedent.service.executor import over_parts
 from precedent.stores.interface import Stores
 
 WINDOW_DAYS = 365
@@ -44,15 +44,15 @@ def fairness_alerts(stores: Stores) -> list[dict[str, object]]:
 
 def _assessed(stores: Stores, org: str | None) -> tuple[Fairness, date]:
     org = org and stores.log.ledger_state().org(org)
-    sent, shards = _Sent(), []
-    for counted, rows in over_log(stores, None, partial(_read_shard, org)):
+    sent, parts = _Sent(), []
+    for counted, rows in over_parts(stores, partial(_read_part, org)):
         sent.update(counted)
-        shards += [rows] if rows else []
+        parts += [rows] if rows else []
     today = max((day for _, day in sent), default=date.today())
-    if not shards:
+    if not parts:
         return Fairness(0, {}, []), today
-    last_day = max(shard.day.max() for shard in shards)
-    scored = concatenate([shard.take(shard.day > last_day - WINDOW_DAYS) for shard in shards])
+    last_day = max(part.day.max() for part in parts)
+    scored = concatenate([part.take(part.day > last_day - WINDOW_DAYS) for part in parts])
     yearly: Counter[str] = Counter()
     for (owner, day), claims in sent.items():
         yearly[owner] += claims * ((today - day).days < WINDOW_DAYS)
@@ -62,7 +62,7 @@ def _assessed(stores: Stores, org: str | None) -> tuple[Fairness, date]:
     return assess(scored), today
 
 
-def _read_shard(org: str | None, stores: Stores, records: list[Record]) -> tuple[_Sent, ScoredClaims | None]:
+def _read_part(org: str | None, stores: Stores, records: list[Record]) -> tuple[_Sent, ScoredClaims | None]:
     """The organization's size is left to be filled in."""
     records = [record for record in records if org in (None, record.claim.provider_org_id)]
     sent = Counter((x.claim.provider_org_id, x.claim.submitted_date) for x in records if x.claim.submitted_date)

@@ -9,7 +9,7 @@ A process uses these stores when its environment has `LOG.variable`. It then nee
 | log: `add` | `LOG`, `JOURNAL` | their `reads` and `writes` |
 | log: `waiting changed_since` | `LOG`, `JOURNAL` | their `reads` |
 | log: `position`, which seals the journal | `JOURNAL` | its `reads` and `writes` |
-| log: `records shard shard_count` | `COPY_PREFIX`, and `LOG` until there is a copy | `ARTIFACT_READS`; `SCAN` |
+| log: `records shard part shard_count` | `COPY_PREFIX`, and `LOG` until there is a copy | `ARTIFACT_READS`; `SCAN` |
 | log: `set_alias reclassify withdraw forget forget_before` | as for `add` and `records` | as for those |
 | rewriting the log's copy | `COPY_PREFIX` | also `COPY_WRITES`, and `COPY_LIST` on the bucket |
 | audit: `redact`, and `events` of decisions or views | `AUDIT` | also `SCAN` |

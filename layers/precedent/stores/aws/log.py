@@ -182,6 +182,9 @@ class DynamoLog:
     def shard(self, number: int, count: int) -> list[Record]:
         return self.copy.shard(number, count)
 
+    def part(self, number: int, count: int) -> list[Record]:
+        return self.shard(number, count)
+
     def waiting(self) -> list[LedgerRow]:
         groups = self._read(lambda repository: repository.groups(set(repository.marked(WAITING)), {0}))
         return sorted((x for group in groups.values() for x in group if x.cause), key=lambda x: x.received)

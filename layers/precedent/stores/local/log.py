@@ -13,7 +13,7 @@ from precedent.claims.claim import Claim
 from precedent.claims.record import Record, key_of
 from precedent.ledger import aliasing, forgetting, reworking, withdrawal
 from precedent.ledger.aliasing import Party
-from precedent.ledger.facts import LedgerRow, number_key
+from precedent.ledger.facts import COPIED, LedgerRow, number_key
 from precedent.ledger.intake import Filing, Purpose, take_in
 from precedent.ledger.links import name_link
 from precedent.ledger.records import Rules
@@ -137,6 +137,14 @@ class SqliteLog:
         within = "received IN (SELECT received FROM entries WHERE patient BETWEEN ? AND ?)"
         first, last = 2**63 * number // count, 2**63 * (number + 1) // count - 1
         return list(records_in(self._rows(f"{_ENTRIES} WHERE {within}", first, last)))
+
+    def part(self, number: int, count: int) -> list[Record]:
+        """Runs of claims that arrived together. They share pages of the file, and their decisions share blocks."""
+        [(last,)] = self._rows("SELECT coalesce(max(received), 0) FROM entries WHERE received < ?", COPIED)
+        firsts = range(number * SHARD_CLAIMS, last + 1, count * SHARD_CLAIMS)
+        runs = [(first, first + SHARD_CLAIMS - 1) for first in firsts] + [(COPIED, 2**63 - 1)] * (number == 0)
+        query = f"{_ENTRIES} WHERE received BETWEEN ? AND ? AND +key IS NOT NULL"
+        return [record for run in runs for record in records_in(self._rows(query, *run))]
 
     def waiting(self) -> list[LedgerRow]:
         return list(starmap(row_in, self._rows(f"{_ENTRIES} WHERE key IS NULL AND cause != '' ORDER BY received")))
