@@ -61,6 +61,19 @@ def test_a_claim_that_breaks_a_learned_rule_is_flagged_with_the_rules_own_counts
     assert b"SECRET" not in all_bytes(trained / "models")
 
 
+def test_a_payer_that_denied_such_claims_for_something_else_is_not_said_to_have_answered_none(home):
+    def with_a_bad_npi(claim, payer_id, outcome=None):
+        line = replace(claim.lines[0], procedure_code="99213", provider_npi="1234567890", outcome=outcome)
+        return replace(claim, payer_id=payer_id, lines=(line,), elements="")
+
+    answered, new = claims(5, 2, days=[199])
+    engine, lapsed = Precedent(home), Outcome("denied", answered.submitted_date, carc="27")
+    engine.learn([with_a_bad_npi(answered, "PAY0", lapsed)])
+    said = {x: engine.score_one(with_a_bad_npi(new, x), dry_run=True).explanation for x in ("PAY0", "PAY1")}
+    assert "check digit. This payer's answers do not yet show whether it now turns down such claims." in said["PAY0"]
+    assert "check digit. This payer has not yet answered such a claim." in said["PAY1"]
+
+
 def test_the_same_service_with_the_element_passes(trained):
     claim = as_billed(breaking(needs_clia, 2, [201])[0])
     fixed = replace(claim, elements=elements.pack(elements.unpack(claim.elements) | {"2300 REF*X4 02": "V123456789"}))

@@ -125,7 +125,10 @@ def _of_breaches(breaches: list[Breach]) -> str:
     if finding.rule == "user_rule":
         record = ""
     elif not finding.of:
-        record = " This payer has not yet answered such a claim"
+        if breaches[0].rule < 0:
+            record = " This payer has not yet answered such a claim"
+        else:  # its answers were all about something else, or came before it changed its rule
+            record = " This payer's answers do not yet show whether it now turns down such claims"
         record += "." if breaches[0].violation else ", but other payers have turned them down."
     elif finding.source != SOURCE and breaches[0].violation is None:
         record = f" {finding.failed:,} of {finding.of:,} have."
