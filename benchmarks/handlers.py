@@ -95,7 +95,8 @@ def agreement(stack: Deployed, home: Path, weeks: list[Week]) -> dict[str, float
                         assert stack.invoke(name, batch_of(given[start : start + 100])) == {"batchItemFailures": []}
                     stack.tick("writer")
             theirs |= {x["claim_id"]: x for x in map(json.loads, out.read_text().splitlines())}
-    ours = {each["claim_id"]: each for each in heard}
+    # Each claim's first decision, as the command's are. A rule that moves has its open claims scored again.
+    ours = {each["claim_id"]: each for each in reversed(heard)}
     assert ours.keys() == theirs.keys()
 
     def same(field: str) -> float:
