@@ -18,7 +18,7 @@ from precedent.service.auth.callers import Caller
 from precedent.service.checks import withdraw_checks
 from precedent.service.costs.train import forget_contracts
 from precedent.service.coverages import withdraw_coverages
-from precedent.service.executor import over_log
+from precedent.service.executor import over_parts
 from precedent.service.log_copy import update_copy
 from precedent.service.monitoring.retraction import Evidence, evidence_for_alerts, retract_alerts
 from precedent.service.privacy.audit import now
@@ -114,7 +114,7 @@ def _withdraw(stores: Stores, receipts: list[Receipt], retrain: Callable[[Stores
 
 def _decided_since(stores: Stores, moment: datetime) -> list[Record]:
     """The claims that still wait for the payer, and were scored while the file was in the log."""
-    waiting = {record.key: record for some in over_log(stores, None, _unanswered) for record in some}
+    waiting = {record.key: record for some in over_parts(stores, _unanswered) for record in some}
     events = stores.audit.about(stores.decisions.get(waiting).keys())
     return [waiting[event.key] for event in events if event.key and event.action == DECISION and event.at >= moment]
 
