@@ -152,7 +152,7 @@ def shortener(wanted: frozenset[str]) -> Callable[[str], str]:
     """Keeps these segments of a stored text whole, and of the others only what decides their loops."""
     starts = [key.segment.replace("*", ELEMENT) for name in sorted(wanted) if (key := parse_key(name))]
     whole = "|".join(["HL", *map(re.escape, starts)])
-    find = re.compile(f"{SEGMENT}(?:(?:{whole})[^{SEGMENT}]*+|(?:NM1{ELEMENT})?+[^{SEGMENT}{ELEMENT}]*+)").findall
+    find = re.compile(f"{SEGMENT}(?:(?:{whole})[^{SEGMENT}]*+|(?:NM1{ELEMENT})?[^{SEGMENT}{ELEMENT}]*+)").findall
 
     @lru_cache(maxsize=512)
     def shared(start: str) -> str:

@@ -26,10 +26,8 @@ _HEADER_LENGTH = 1024
 _LEADING = re.compile(_FILLER)
 # A line break may fall anywhere in a wrapped file, and is the terminator only if no punctuation follows it.
 _TERMINATOR = rf"(?:[ \n]*+(?P<end>[^A-Za-z0-9{BLANKS}\n])|[{BLANKS}]*+\n)"
-_ISA = re.compile(
-    rf"I\n*S\n*A\n*(?P<sep>{_MARK})(?:(?:(?!(?P=sep)).)*+(?P=sep)){{15}}\n*(?P<component>[^\n]){_TERMINATOR}", re.S
-)
-_BARE = re.compile(rf"(?=(?:GS|ST)(?P<sep>{_MARK})(?:[\w .-]|(?P=sep))++{_TERMINATOR})", re.A)
+_ISA = re.compile(rf"I\n*S\n*A\n*(?P<sep>{_MARK})(?>.*?(?P=sep)){{15}}\n*(?P<component>[^\n]){_TERMINATOR}", re.S)
+_BARE = re.compile(rf"(?=(?:GS|ST)(?P<sep>{_MARK})(?>(?:[\w .-]|(?P=sep))+){_TERMINATOR})", re.A)
 _id_of = itemgetter(0)
 _SEGMENT_ID = re.compile(r"[A-Z][A-Z0-9]{1,2}")
 
