@@ -12,10 +12,11 @@ from precedent.claims.readers.json_claims import InvalidClaim, claim_from_json
 from precedent.claims.readers.reading import Reading
 from precedent.engine.decision import Decision
 from precedent.engine.routing import Settings
-from precedent.service import export, learn, similar, workflow
+from precedent.service import export, learn, workflow
 from precedent.service.admin import forget
 from precedent.service.intake import Intake, NothingDone, add_history
 from precedent.service.settings import read_settings
+from precedent.service.similar import Filters, Similar, find_claim, similar, similar_to_readings
 from precedent.service.stores import open_stores
 
 if TYPE_CHECKING:
@@ -101,13 +102,13 @@ class Precedent:
         sent_to: str | None = None,
         patient: str | None = None,
         service_date: date | None = None,
-    ) -> similar.Similar:
+    ) -> Similar:
         """For a stored claim's number, or a claim. The last three tell apart stored claims that share a number."""
-        stores, filters = self._stores, similar.Filters(payer, outcome, reason, count)
+        stores, filters = self._stores, Filters(payer, outcome, reason, count)
         if isinstance(claim, str):
-            record = similar.find_claim(stores, claim, self._org or None, sent_to, patient, service_date)
-            return similar.similar(stores, [record], filters)[0]
-        if answers := similar.similar_to_readings(stores, _readings(claim, None), Intake(), filters, self._org):
+            record = find_claim(stores, claim, self._org or None, sent_to, patient, service_date)
+            return similar(stores, [record], filters)[0]
+        if answers := similar_to_readings(stores, _readings(claim, None), Intake(), filters, self._org):
             return answers[0]
         raise PrecedentError("A void has no precedents.")
 

@@ -22,6 +22,7 @@ if TYPE_CHECKING:
     from pyspark import SparkContext
 
 EVERY_CORE = f"local[{CORES},4]"  # with as many tries at a task as a cluster gives
+NEWEST_PYTHON = (3, 13)  # under a later one, PySpark 3.5 cannot pickle a function
 SETTINGS = {
     "spark.ui.enabled": "false",
     "spark.ui.showConsoleProgress": "false",
@@ -45,6 +46,9 @@ _NO_LOG = (
 @contextmanager
 def spark_session(master: str | None = None) -> Iterator["SparkContext"]:
     """With no master: the session that this process has already, or else one on every core."""
+    if sys.version_info[:2] > NEWEST_PYTHON:
+        newest = ".".join(map(str, NEWEST_PYTHON))
+        raise PrecedentError(f"Spark needs Python {newest} or earlier. Use one of those, or leave out --engine spark.")
     if not find_spec("pyspark"):
         raise PrecedentError('Spark needs the `spark` extra: pip install ".[spark]"')
     from pyspark import SparkContext

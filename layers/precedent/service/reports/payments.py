@@ -1,5 +1,6 @@
 """Every check or transfer, tied to the claims that it paid."""
 
+import datetime
 from collections import defaultdict
 from collections.abc import Callable, Collection, Iterable, Sequence
 from datetime import date
@@ -53,7 +54,7 @@ class CheckRow(Struct, kw_only=True):
     payer_id: str
     payer_name: str
     trace_number: str
-    date: date | None
+    date: datetime.date | None  # from Python 3.14 on, a bare `date` would mean this field
     method: str
     amount: float
     claim_payments: float

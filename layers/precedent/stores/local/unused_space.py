@@ -72,7 +72,7 @@ def _gaps(pages: mmap.mmap, page_size: int, roots: list[int]) -> Iterator[tuple[
 if __name__ == "__main__":
     database, seconds = sys.argv[1], float(sys.argv[2])
     try:
-        connection = sqlite3.connect(database, seconds, isolation_level=None)
+        connection = sqlite3.connect(database, timeout=seconds, isolation_level=None)
         wipe(connection, database, seconds)
     except (OSError, ValueError, sqlite3.Error, struct.error) as error:
         print(error, file=sys.stderr, flush=True)
