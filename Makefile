@@ -6,14 +6,14 @@ INSTALL := $(BIN)/python -m pip install --quiet --disable-pip-version-check --co
 unexport PYTHONDONTWRITEBYTECODE
 export PATH := $(PATH):$(CURDIR)/.cache/python/bin
 
-.PHONY: wheels programs demo test test-cloud test-local test-web test-install lint format lock
+.PHONY: wheels programs demo test test-cloud test-local test-web test-ends test-install lint format lock
 
 demo: .venv/.runtime
 	$(BIN)/precedent demo
 
 test:
 	$(MAKE) --jobs 2 wheels programs
-	$(MAKE) --jobs 2 --keep-going test-cloud test-local test-web lint test-install
+	$(MAKE) --jobs 2 --keep-going test-cloud test-local test-ends test-web lint test-install
 
 programs:
 	tests/install_programs.sh
@@ -28,6 +28,11 @@ test-local:
 	$(BIN)/pytest -q $(addprefix --ignore=,$(CLOUD) tests/web)
 test-web:
 	$(BIN)/pytest -q tests/web --ignore=tests/web/test_on_aws.py
+# Every command in the guides, the readers and the stored formats, at each end of the versions that we allow.
+AT_ENDS := $(addprefix tests/test_,$(addsuffix .py,manual x12 x12_framing segments tables decision_blocks migrations scrubbing))
+test-ends:
+	tests/on_python.sh oldest -q $(AT_ENDS)
+	tests/on_python.sh newest -q $(AT_ENDS)
 test-install:
 	$(BIN)/pytest -q -m install tests/test_install.py
 

@@ -114,7 +114,8 @@ def prepare(folder: Path) -> dict[str, str]:
 
     for start, path in UPGRADES.items():
         with tarfile.open(path) as archive:
-            archive.extractall(folder / start, filter="tar")
+            archive.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4
+            archive.extractall(folder / start)
     os.chdir(shutil.copytree(folder / start, folder / "usual"))
     for line in ("forget", "settings pass_risk=0.1", "train"):
         done(line)

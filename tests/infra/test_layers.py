@@ -6,7 +6,6 @@ import re
 import shutil
 import subprocess
 import sys
-import tarfile
 
 import pytest
 
@@ -108,8 +107,7 @@ def test_each_other_handler_does_its_work_from_its_layers_alone(stack, sample, m
 def test_the_endpoints_archive_holds_no_claim_and_scores_each_claim_alone(trained_home, sample, tmp_path):
     assembly = everything_brought(trained_home)
     [model] = assembly.resolved().all("SageMaker::Model").values()
-    with tarfile.open(assembly.asset(model["PrimaryContainer"]["ModelDataUrl"])) as archive:
-        archive.extractall(tmp_path, filter="data")
+    shutil.unpack_archive(assembly.asset(model["PrimaryContainer"]["ModelDataUrl"]), tmp_path)
     known = sample.history[-1]
     assert not [x for x in programs.sources(tmp_path / "precedent-model") if known.claim_id.encode() in x.read_bytes()]
     needs = tmp_path / "code/requirements.txt"

@@ -63,7 +63,8 @@ def ask(folder, question, token):
 def unpack(archive, folder):
     """Gives the release's token and answers."""
     with tarfile.open(archive) as packed:
-        packed.extractall(folder, filter="tar")
+        packed.extraction_filter = getattr(tarfile, "tar_filter", None)  # Python has it from 3.11.4
+        packed.extractall(folder)
     return answers_in(folder)
 
 
