@@ -24,9 +24,13 @@ def never_free(objects: list[object]) -> None:
 
 
 def let_children_reuse_memory() -> None:
-    """Or else glibc hands a worker's arrays back to the system after each piece, and asks for them again."""
+    """Or else glibc hands a worker's arrays back to the system after each piece, and asks for them again.
+
+    What it does ask for comes in huge pages, where the system allows that, which take fewer page faults.
+    """
     os.environ.setdefault("MALLOC_MMAP_THRESHOLD_", str(32 << 20))
     os.environ.setdefault("MALLOC_TRIM_THRESHOLD_", str(256 << 20))
+    os.environ.setdefault("GLIBC_TUNABLES", "glibc.malloc.hugetlb=1")
 
 
 def multiply_on_one_thread() -> None:
