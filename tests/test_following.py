@@ -112,7 +112,7 @@ def test_a_second_process_learns_what_the_command_would_and_the_command_stands_i
     outcomes = [json.dumps(claim_to_json(each)) for week in small_sample().weeks[4:] for each in week.outcomes]
     (tmp_path / "outcomes.jsonl").write_text("\n".join(outcomes))
     monkeypatch.setattr(learning_process, "LEAST_BYTES", 0)
-    monkeypatch.setattr(learning_process.os, "cpu_count", lambda: 2)
+    monkeypatch.setattr(learning_process, "CORES", 2)
     monkeypatch.setattr(workflow, "refresh", lambda *given, **named: here.append(1) or refresh(*given, **named))
     if dies:
         monkeypatch.setattr(learning_process.LearningProcess, "prepare", learning_process.LearningProcess.close)

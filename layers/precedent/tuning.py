@@ -6,6 +6,8 @@ import os
 import sys
 from functools import cache
 
+# A container or `taskset` may allow this process only some of the machine's.
+CORES = len(os.sched_getaffinity(0)) if sys.platform == "linux" else os.cpu_count() or 1
 _OPEN_FILES = 10_240  # the most that macOS allows by default
 
 

@@ -15,8 +15,7 @@ from pathlib import Path
 from typing import TYPE_CHECKING
 
 from precedent.claims.problems import PrecedentError
-from precedent.engine.shards import CORES
-from precedent.tuning import let_children_reuse_memory
+from precedent.tuning import CORES, let_children_reuse_memory
 
 if TYPE_CHECKING:
     from pyspark import SparkContext

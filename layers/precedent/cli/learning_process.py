@@ -5,14 +5,13 @@ It starts before the command has imported much, and gets ready while the files a
 
 import importlib
 import multiprocessing
-import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from multiprocessing.connection import Connection
 from typing import TYPE_CHECKING
 
 from precedent.cli.child_process import are_large, set_up_child
-from precedent.tuning import collect_seldom, let_children_reuse_memory
+from precedent.tuning import CORES, collect_seldom, let_children_reuse_memory
 
 if TYPE_CHECKING:
     from precedent.service.learn import Learned
@@ -62,7 +61,7 @@ class LearningProcess:
 def learning_process(home: str | None, files: Sequence[str]) -> Iterator[LearningProcess | None]:
     """None where it would save no time."""
     process = None
-    if (os.cpu_count() or 1) > 1 and are_large(files, LEAST_BYTES):
+    if CORES > 1 and are_large(files, LEAST_BYTES):
         with suppress(OSError):
             process = LearningProcess(home)
     try:

@@ -1,20 +1,20 @@
 """Work on a home that another process does while the command goes on with its own."""
 
 import multiprocessing
-import os
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
 from precedent.cli.child_process import set_up_child
 from precedent.stores.interface import Stores
 from precedent.stores.opening import connect
+from precedent.tuning import CORES
 
 
 @contextmanager
 def in_second_process(home: str | None, work: Callable[[Stores], object]) -> Iterator[Callable[[], bool]]:
     """See `workflow.Meanwhile`. The process takes its own locks, and has ended by the time that this does."""
     process = multiprocessing.get_context("spawn").Process(target=_run, args=(home, work), daemon=True)
-    if (os.cpu_count() or 1) > 1:
+    if CORES > 1:
         with suppress(OSError):
             process.start()
 

@@ -15,11 +15,11 @@ from typing import TypeVar
 
 from precedent.claims.problems import PrecedentError
 from precedent.cli.child_process import are_large, set_up_child
-from precedent.engine.shards import CORES, in_turn
+from precedent.engine.shards import in_turn
 from precedent.service.executor import Executor, InProcess, all_work_on, job_executor
 from precedent.stores.interface import Stores
 from precedent.stores.opening import connect
-from precedent.tuning import collect_seldom, let_children_reuse_memory
+from precedent.tuning import CORES, collect_seldom, let_children_reuse_memory
 
 T = TypeVar("T")
 R = TypeVar("R")

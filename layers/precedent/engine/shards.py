@@ -4,7 +4,6 @@ Training asks two things of them, and gets back only samples, sums and one segme
 shards in this process and on shards that Spark holds. Work that is handed over must be picklable.
 """
 
-import os
 from collections import defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator
 from concurrent.futures import Executor, Future, ThreadPoolExecutor
@@ -16,13 +15,13 @@ import numpy as np
 
 from precedent.engine.columns import C, Columns, Rows, concatenate
 from precedent.engine.table import Array, run_starts
+from precedent.tuning import CORES
 
 T = TypeVar("T")
 R = TypeVar("R")
 G = TypeVar("G", bound=Columns)
 S_co = TypeVar("S_co", bound=Columns, covariant=True)
 AnyRows = TypeVar("AnyRows", bound=Rows | Array)
-CORES = os.cpu_count() or 1
 
 
 class Shards(Protocol[S_co]):

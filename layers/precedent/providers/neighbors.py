@@ -3,7 +3,6 @@
 Mixes are sorted into cells around centers, and each is compared, exactly, with those in the few cells nearest to it.
 """
 
-import os
 from collections.abc import Callable, Iterable
 from concurrent.futures import ThreadPoolExecutor
 from dataclasses import dataclass
@@ -12,7 +11,10 @@ from typing import Any
 import numpy as np
 from scipy.sparse import csr_array
 
+from precedent.tuning import CORES
+
 NEIGHBORS = 15
+_THREADS = min(CORES, 8)
 CELL = 400  # mixes, on average
 PROBES = 24  # cells searched for each mix
 _BLOCK = 1 << 20  # similarities worked out at once
@@ -50,7 +52,7 @@ def nearest(mixes: csr_array, count: int = NEIGHBORS) -> Neighbors:
                 if len(asking):
                     _search(mixes, rows[asking // cells.shape[1]], inside, found)
 
-    _on_every_core(search, np.array_split(np.argsort(probes[:, 0], kind="stable"), _cores()))
+    _on_every_core(search, np.array_split(np.argsort(probes[:, 0], kind="stable"), _THREADS))
     return found
 
 
@@ -105,10 +107,6 @@ def _grouped(labels: np.ndarray, groups: int) -> list[np.ndarray]:
     return np.split(np.argsort(labels, kind="stable"), np.cumsum(np.bincount(labels, minlength=groups))[:-1])
 
 
-def _cores() -> int:
-    return min(os.cpu_count() or 1, 8)
-
-
 def _on_every_core(work: Callable[[Any], Any], parts: Iterable[Any]) -> list[Any]:
-    with ThreadPoolExecutor(_cores()) as pool:
+    with ThreadPoolExecutor(_THREADS) as pool:
         return list(pool.map(work, parts))

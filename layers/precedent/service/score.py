@@ -16,7 +16,6 @@ from precedent.engine.deciding import decide
 from precedent.engine.edits_only import decide_by_edits
 from precedent.engine.progress import Progress, unreported
 from precedent.engine.scoring import Scorer
-from precedent.engine.shards import CORES
 from precedent.service.checking import check_records, history_for
 from precedent.service.costs.model_store import estimator_for
 from precedent.service.executor import Executor
@@ -29,6 +28,7 @@ from precedent.service.verdicts import verdicts_in_force
 from precedent.stores.decisions import Decided, PackedDecisions
 from precedent.stores.interface import Stores
 from precedent.stores.log import Filing
+from precedent.tuning import CORES
 
 T = TypeVar("T")
 Keep = Callable[[list[Decided]], None]

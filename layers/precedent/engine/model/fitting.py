@@ -21,8 +21,9 @@ from precedent.engine.model.causes import Cause, Features
 from precedent.engine.model.logistic import fit_logistic
 from precedent.engine.model.primary import Model, ModelPlan, as_risk
 from precedent.engine.progress import Progress
-from precedent.engine.shards import CORES, Shards, whole
+from precedent.engine.shards import Shards, whole
 from precedent.engine.table import Array, logit
+from precedent.tuning import CORES
 
 Walk = Iterator[tuple[Array, Array]]
 

@@ -32,7 +32,7 @@ CREATE TABLE IF NOT EXISTS decision_blocks (id INTEGER PRIMARY KEY, decisions BL
 CREATE TABLE IF NOT EXISTS decisions (
     key INTEGER PRIMARY KEY, block INTEGER NOT NULL, trial_version TEXT, trial BLOB, place INTEGER NOT NULL DEFAULT 0
 )"""
-_KEEPING_THE_SAMPLE = """ON CONFLICT DO UPDATE SET block = excluded.block, place = excluded.place,
+_KEEPING_THE_SAMPLE = """ON CONFLICT (key) DO UPDATE SET block = excluded.block, place = excluded.place,
     trial_version = coalesce(excluded.trial_version, trial_version), trial = coalesce(excluded.trial, trial)"""
 _PLACES = "SELECT block, place, key FROM decisions"
 

@@ -31,13 +31,19 @@ def _one_body_for_each_entry(sql: sqlite3.Connection) -> None:
 
     sql.create_function("entry_body", 6, body)
     for statement in (
-        "UPDATE entries SET record = entry_body(number, record, facts, cause, remitter, taught), facts = NULL",
-        "ALTER TABLE entries DROP COLUMN facts",
-        "ALTER TABLE entries RENAME COLUMN record TO body",
-        "ALTER TABLE entries RENAME COLUMN strand TO patient_key",
-        "DROP INDEX entries_by_remitter",
-        "ALTER TABLE entries DROP COLUMN remitter",
-        "ALTER TABLE entries DROP COLUMN taught",
+        "ALTER TABLE entries RENAME TO old_entries",
+        """CREATE TABLE entries (
+            received INTEGER PRIMARY KEY, number INTEGER NOT NULL, patient_key INTEGER NOT NULL, key INTEGER,
+            patient INTEGER, body BLOB, cause TEXT DEFAULT ''
+        )""",
+        """INSERT INTO entries
+            SELECT received, number, strand, key, patient,
+                entry_body(number, record, facts, cause, remitter, taught), cause
+            FROM old_entries""",
+        "DROP TABLE old_entries",
+        "CREATE INDEX entries_by_number ON entries (number, patient_key)",
+        "CREATE INDEX entries_by_key ON entries (key)",
+        "CREATE INDEX entries_by_patient ON entries (patient)",
         "ALTER TABLE register RENAME TO ledger_state",
     ):
         sql.execute(statement)
