@@ -42,7 +42,7 @@ def hidden_types(source):
     [
         # Before 3.11.5 these match wrongly (CPython's issues 100061 and 106052). An atomic group does the same job.
         (possessive_groups, 'pattern = rf"{start}(?:(?!b).)*+b"'),
-        # Python uses the system's SQLite, and Red Hat 9's is 3.34.
+        # Python uses the system's SQLite, and Red Hat's is 3.26 or 3.34.
         (recent_sql, 'sql.execute("INSERT INTO t VALUES (1) ON CONFLICT DO UPDATE SET x = 1")'),
         # From 3.14 on, an annotation is read once its class is whole, and then means the field or the method.
         (hidden_types, "class Row:\n    date: date | None"),
