@@ -10,7 +10,8 @@ from precedent.edits.other_claims import same_provider
 from precedent.reference.tables import FeeSchedule
 
 _DAYS = {"000": 0, "010": 10, "090": 90}
-_MAJOR = 90
+_MAJOR = _DAYS["090"]
+LONGEST_PERIOD = max(_DAYS.values())
 _UNRELATED_VISIT, _OTHER_PROCEDURE = frozenset({"24", "FT"}), frozenset({"58", "76", "77", "78", "79"})
 _SEPARATE_VISIT = frozenset({"24", "25", "57", "FT"})
 _CHECK_VISIT = "Check whether the record shows a problem unrelated to the surgery. If not, do not bill the visit."
@@ -46,7 +47,7 @@ def check(inspection: Inspection, service: Service) -> None:
         is_beside = own is not service and own.line.provider_npi == line.provider_npi
         if is_beside and (days := _global_days(table, own.line)) is not None:
             surgeries.append((own.line, own.day, days, ""))
-    for other in inspection.other_lines_near(service.day, days_before=_MAJOR, days_after=1):
+    for other in inspection.other_lines_near(service.day, days_before=LONGEST_PERIOD, days_after=1):
         days = _global_days(table, other.line)
         if days is not None and other.stands and same_provider(inspection.claim, line, other):
             surgeries.append((other.line, other.day, days, f" ({other.where})"))

@@ -38,10 +38,17 @@ _ROUTE_NAMES = list(ROUTES)
 
 
 def decide(
-    scorer: Scorer, records: Sequence[Record], history: Sequence[Record], checked: Sequence[Checked]
+    scorer: Scorer,
+    records: Sequence[Record],
+    history: Sequence[Record],
+    checked: Sequence[Checked],
+    older: Lines | None = None,
 ) -> tuple[list[Decision], Scores]:
-    """`history` holds the patients' records, as stored. Gives the decisions, and the scores that they came from."""
-    lines, past = with_history(records, history)
+    """Gives the decisions, and the scores that they came from.
+
+    `history` holds the patients' records, as stored, and `older` the lines of any that it leaves out.
+    """
+    lines, past = with_history(records, history, older)
     scored = scorer.score(records, checked, lines, past)
     scores, router, assessment = scored.scores, scorer.router, scored.risks.assessment
     unruled = router.unruled(scores)

@@ -1,6 +1,6 @@
 """Gather what the edits need from the stores, and run them."""
 
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 
 from precedent.claims.record import Record
 from precedent.edits.checking import Context, check
@@ -14,12 +14,13 @@ from precedent.service.rules import rules_in_force
 from precedent.stores.interface import Stores
 
 
-def history_for(stores: Stores, records: Sequence[Record]) -> list[Record]:
-    """Every record of these claims' patients. The claims need not be stored.
+def history_for(stores: Stores, records: Sequence[Record], not_received: Collection[int] = ()) -> list[Record]:
+    """Every record of these claims' patients, less those `not_received`. The claims need not be stored.
 
     Those that have not been sent are taken as they are given, since the log can have no answer to add to them.
     """
-    stored = stores.log.of_patients({x.patient for x in records}, leaving_out=[x for x in records if not x.sent])
+    patients, unsent = {record.patient for record in records}, [record for record in records if not record.sent]
+    stored = stores.log.of_patients(patients, leaving_out=unsent, not_received=not_received)
     return with_originals_voided(records, list({record.key: record for record in (*records, *stored)}.values()))
 
 

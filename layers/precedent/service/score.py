@@ -16,10 +16,11 @@ from precedent.engine.deciding import decide
 from precedent.engine.edits_only import decide_by_edits
 from precedent.engine.progress import Progress, unreported
 from precedent.engine.scoring import Scorer
-from precedent.service.checking import check_records, history_for
+from precedent.service.checking import check_records
 from precedent.service.costs.model_store import estimator_for
 from precedent.service.executor import Executor
 from precedent.service.intake import Batch, Intake, NothingDone, batches, file_batch, file_in_lots
+from precedent.service.patient_history import history_in_reach
 from precedent.service.pieces import by_patient, lots_by_patient
 from precedent.service.privacy.audit import record_decisions
 from precedent.service.settings import by_scope, read_settings, scope_of
@@ -170,13 +171,13 @@ def _gathered(results: Iterable[list[Decided]], most: int, progress: Progress, k
 
 
 def _decide(stores: Stores, scorer: Scorer | None, records: list[Record]) -> list[Decided]:
-    history = history_for(stores, records)
+    history, older = history_in_reach(stores, records)
     checked = check_records(stores, records, history, to_decide=True)
     if scorer is None:
         return _decide_by_edits(stores, records, checked)
     keys = {record.key for record in records}
     resolved = {record.key for record in history if record.key in keys and record.claim.has_outcome}
-    decisions, scores = decide(scorer, records, history, checked)
+    decisions, scores = decide(scorer, records, history, checked, older)
     return [
         Decided(record, decision, None if decision.degraded or record.key in resolved else row)
         for record, decision, row in zip(records, decisions, scores.packed())

@@ -115,6 +115,7 @@ def train(
 
     migrate(stores)  # on AWS, a large log is left to the training job
     apply_retention(stores)
+    stores.log.pack_past_lines()
     open_reference(stores)  # its first use takes the writer's lock, which the other process will hold for long
     shares_work = stores.database and stores.log.position() in _DONE_MEANWHILE
     with (meanwhile if shares_work else no_second_process)(_follow_money) as wait:

@@ -43,8 +43,18 @@ class OutcomeLog(Protocol):
     def remembering(self) -> AbstractContextManager[None]:
         """For a caller that will change what it adds. Meanwhile that may be kept in memory, to spare reading it."""
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
-        """Every record, resolved or not, of these patients, read fresh; less those with the keys of `leaving_out`."""
+    def of_patients(
+        self, patients: Collection[int], *, leaving_out: Collection[Record] = (), not_received: Collection[int] = ()
+    ) -> list[Record]:
+        """Every record, resolved or not, of these patients, read fresh; less those with the keys of `leaving_out`,
+        and those whose `received` is among `not_received`.
+        """
+
+    def past_lines(self, patients: Collection[int]) -> bytes:
+        """The lines of those of these patients' claims that the log keeps packed: see `features.past_lines`."""
+
+    def pack_past_lines(self) -> None:
+        """Make those that are missing, as after an upgrade. It is safe to cut off and to repeat."""
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         """Other patient ids' records that share a claim number or a patient's name with these. It may give extra."""

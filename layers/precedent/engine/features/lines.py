@@ -13,6 +13,7 @@ from xxhash import xxh32_intdigest
 from precedent.claims.claim import Line, Outcome
 from precedent.claims.reasons import REASONS, reason_of
 from precedent.claims.record import Record, key_of
+from precedent.engine.columns import concatenate
 from precedent.engine.features.fields import (
     AT,
     CLAIM,
@@ -238,8 +239,13 @@ def _fill_slots(fields: Array, name: str, rows: Array, values: Array) -> None:
         fields[rows[at_row], AT[name] + SLOTS * field + slot] = flat[at]
 
 
-def with_history(records: Sequence[Record], history: Sequence[Record]) -> tuple[Lines, Lines]:
-    """For scoring: the records' lines, described, and those of their patients' records. Each record is encoded once."""
+def with_history(
+    records: Sequence[Record], history: Sequence[Record], older: Lines | None = None
+) -> tuple[Lines, Lines]:
+    """For scoring: the records' lines, described, and those of their patients' records. Each record is encoded once.
+
+    `older` are the lines of any records that `history` leaves out.
+    """
     places, keys = {id(record): at for at, record in enumerate(records)}, {record.key for record in records}
     rest = [record for record in history if id(record) not in places]
     every = encode([*records, *rest], in_full=keys)
@@ -247,6 +253,8 @@ def with_history(records: Sequence[Record], history: Sequence[Record]) -> tuple[
     is_past[[places[id(record)] for record in history if id(record) in places]] = True
     claim = claim_of(every)
     past = every.take(is_past[claim])
+    if older:
+        past = concatenate([past, older])
     return describe(every.take(slice(claim.searchsorted(len(records)))), past, arrival_order=True), past
 
 

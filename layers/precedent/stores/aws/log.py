@@ -135,11 +135,21 @@ class DynamoLog:
     def remembering(self) -> AbstractContextManager[None]:
         return nullcontext()
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
+    def of_patients(
+        self, patients: Collection[int], *, leaving_out: Collection[Record] = (), not_received: Collection[int] = ()
+    ) -> list[Record]:
         read_at, rows = vars(self._ahead).pop("read", (0, None))
         is_ahead = leaving_out and self._documents.is_fresh(read_at)
         unwanted = {record.key for record in leaving_out}
-        return [x for x in self._repository(rows if is_ahead else None).of_patients(patients) if x.key not in unwanted]
+        records = self._repository(rows if is_ahead else None).of_patients(patients)
+        return [x for x in records if x.key not in unwanted and x.received not in not_received]
+
+    def past_lines(self, patients: Collection[int]) -> bytes:
+        """It keeps none. They would add a write to every outcome, and a second round of reads to most claims."""
+        return b""
+
+    def pack_past_lines(self) -> None:
+        pass
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         return self._repository().related(records)

@@ -21,7 +21,7 @@ from precedent.ledger.sending import Sending, sendings_of
 from precedent.ledger.state import LedgerState
 from precedent.ledger.unit_of_work import Changes, UnitOfWork
 from precedent.stores.encoding import Unpacker, mentions_any, pack
-from precedent.stores.local import entries
+from precedent.stores.local import entries, past_lines
 from precedent.stores.local.database import AMONG, Database, listed
 from precedent.stores.local.entries import Stored, records_in, row_in
 from precedent.stores.log import SHARD_CLAIMS
@@ -39,6 +39,7 @@ CREATE TABLE IF NOT EXISTS ledger_state (
 """
 _ENTRIES = f"SELECT body, sending FROM {entries.WITH_SENDINGS}"
 _LINKED = f"received IN (SELECT received FROM links WHERE link {AMONG})"
+_PACKED_AT_ONCE = 10_000  # records, while other writers wait
 _ledger_state = Unpacker(LedgerState, "ledger_state")
 
 
@@ -51,7 +52,7 @@ class SqliteLog:
         self._ledger_state = 0, self._blank
         self._written: dict[int, LedgerRow] | None = None  # by `received`
         self._written_at = 0  # the log's position after the last of those. Any other means that they may have changed
-        db.ensure(entries.SCHEMA + _SCHEMA)
+        db.ensure(entries.SCHEMA + past_lines.SCHEMA + _SCHEMA)
 
     @contextmanager
     def remembering(self) -> Iterator[None]:
@@ -86,13 +87,26 @@ class SqliteLog:
             filing.records[at] = record
         return filing
 
-    def of_patients(self, patients: Collection[int], *, leaving_out: Collection[Record] = ()) -> list[Record]:
+    def of_patients(
+        self, patients: Collection[int], *, leaving_out: Collection[Record] = (), not_received: Collection[int] = ()
+    ) -> list[Record]:
         if not leaving_out:
-            return self._records_by("patient", patients)
+            return self._records_by("patient", patients, not_received)
         # The index has `received`, so most rows that are left out need not be read.
-        records = self._records_by("patient", patients, [record.received for record in leaving_out])
+        records = self._records_by("patient", patients, [*not_received, *(x.received for x in leaving_out)])
         unwanted = {record.key for record in leaving_out}
         return [record for record in records if record.key not in unwanted]
+
+    def past_lines(self, patients: Collection[int]) -> bytes:
+        with self.db.faults():
+            return past_lines.read(self.db.connection, patients)
+
+    def pack_past_lines(self) -> None:
+        with self.db.faults():
+            lacking = past_lines.lacking(self.db.connection)
+        for start in range(0, len(lacking), _PACKED_AT_ONCE):
+            with self.db.transaction() as sql:
+                past_lines.write(sql, self._records_by("received", lacking[start : start + _PACKED_AT_ONCE]))
 
     def related(self, records: Sequence[Record]) -> list[Record]:
         numbers, patients = {number_key(x.claim.claim_id) for x in records}, {x.patient for x in records}
@@ -255,6 +269,7 @@ class SqliteLog:
         if changes.removed or changes.added or changes.sent:
             only_scored = changes.only_scored(after=self._note_latest_sent(changes))
             entries.write_changes(connection, changes)
+            past_lines.write(connection, (row.record for row in changes.added if row.record))
             self._remember(changes, position)
             patients = array("q", [~x if x in only_scored else x for x in changes.patients | changes.left_behind])
             connection.execute("INSERT INTO journal VALUES (?, ?)", (position, patients.tobytes()))
