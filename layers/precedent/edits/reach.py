@@ -12,10 +12,7 @@ _YEARS_BACK = NEW_PATIENT_VISITS | WELLNESS_VISITS
 
 def earliest_in_reach(claim: Claim) -> int:
     """As an ordinal: no edit of this claim reads a line that was served before that day."""
-    first = claim.submitted_date or date.max
-    for line in claim.lines:
-        if line.procedure_code in _YEARS_BACK:
-            return 0
-        if line.service_date and line.service_date < first:
-            first = line.service_date
-    return min(first, claim.service_date or first).toordinal() - LONGEST_PERIOD
+    if any(line.procedure_code in _YEARS_BACK for line in claim.lines):
+        return 0
+    sent = claim.submitted_date or date.max
+    return min(claim.first_service_date or sent, sent).toordinal() - LONGEST_PERIOD
